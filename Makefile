@@ -1,0 +1,51 @@
+STACK ?= hookweir
+PARAMETERS ?=
+ARCH ?= $(if $(filter arm64 aarch64,$(shell uname -m)),arm64,x86_64)
+PYTHON ?= python3
+export PYTHON
+
+TESTS := target/tools/tests/bin
+
+.DEFAULT_GOAL := help
+.PHONY: help run tools build test e2e lint fmt lambdas deploy
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
+
+run: ## Serve the example config on this machine [LISTEN=127.0.0.1:8787]
+	cargo build --release --locked -p hookweir
+	@scripts/run
+
+tools: ## Install the AWS emulator, SAM and the Python test tools under target/tools
+	@scripts/tools ministack sam tests
+
+# Always the whole workspace, so that features unify and the AWS SDK builds once.
+build: ## Build everything for debugging
+	cargo build --workspace --all-targets --locked
+
+test: tools build ## Run every test, on both back ends; needs no AWS account
+	cargo test --workspace --locked
+	$(TESTS)/pytest
+
+e2e: tools build ## Run only the end-to-end tests [ARGS="-k local"]
+	$(TESTS)/pytest $(ARGS)
+
+lint: ## Check formatting, lints and types
+	@scripts/tools tests
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(TESTS)/ruff check
+	$(TESTS)/ruff format --check
+	$(TESTS)/mypy
+
+fmt: ## Format the Rust and the Python
+	@scripts/tools tests
+	cargo fmt --all
+	$(TESTS)/ruff format
+
+lambdas: ## Build the functions into target/lambda [ARCH=x86_64|arm64]
+	$(PYTHON) scripts/lambdas.py $(ARCH)
+
+deploy: lambdas ## Deploy to your AWS account [STACK=hookweir] [PARAMETERS="Name=value ..."]
+	@scripts/tools sam
+	target/tools/sam/bin/python scripts/deploy.py $(STACK) Architecture=$(ARCH) $(PARAMETERS)

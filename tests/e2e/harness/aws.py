@@ -1,0 +1,132 @@
+"""The real template and the real functions, deployed to the emulator with `sam deploy`."""
+
+import json
+import shlex
+import shutil
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from .deployment import Deployment
+from .emulator import Emulator, sam
+from .proxy import front_door
+from .tools import TEMPLATE, binary
+
+FUNCTIONS = ("ingest", "consumer", "admin", "resurrect", "retention")
+STACK = "hookweir"
+
+# Tests may deliver to queues, topics, buses and functions, and refer to secrets and parameters,
+# whose names start with "granted".
+_ACCOUNT = "us-east-1:000000000000"
+_DESTINATIONS = ("sqs:{}:", "sns:{}:", "events:{}:event-bus/", "lambda:{}:function:")
+_SECRETS = ("secretsmanager:{}:secret:", "ssm:{}:parameter/")
+
+
+def _granted(kinds: tuple[str, ...]) -> str:
+    return ",".join(f"arn:aws:{kind.format(_ACCOUNT)}granted*" for kind in kinds)
+
+
+PARAMETERS = {
+    "AllowPrivate": "127.0.0.0/8",
+    "DestinationArns": _granted(_DESTINATIONS),
+    "SecretArns": _granted(_SECRETS),
+    "ConfigCacheMilliseconds": "200",
+    "SettleMilliseconds": "1000",
+    "OrderDelayMilliseconds": "1000",
+    "ConsumerTimeoutSeconds": "25",
+    "VisibilitySeconds": "26",
+}
+
+
+class Aws(Deployment):
+    kind = "aws"
+
+    def __init__(self, folder: Path, **parameters: str) -> None:
+        self.folder = folder
+        self.parameters = PARAMETERS | parameters
+        template = _stage(folder)
+        with ExitStack() as cleanup:
+            emulator = cleanup.enter_context(closing(Emulator(folder)))
+            self.log = emulator.log
+            self.services = emulator.services
+            self.client = emulator.client
+            self._deploy(emulator.url, template)
+
+            self.s3 = self.client("s3")
+            self.sqs = self.client("sqs")
+            self.dynamodb = self.client("dynamodb")
+            self.bucket = self.outputs["BucketName"]
+            self.table = self.outputs["TableName"]
+            secret = self.outputs["AdminTokenSecretArn"]
+            reply = self.client("secretsmanager").get_secret_value(SecretId=secret)
+            self.token = reply["SecretString"]
+
+            door = front_door(emulator.url, urlsplit(self.outputs["ApiUrl"]).netloc)
+            self.url = cleanup.enter_context(closing(door)).url
+            self._cleanup = cleanup.pop_all()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def settle(self) -> None:
+        time.sleep(int(self.parameters["ConfigCacheMilliseconds"]) / 1000)
+
+    def queue_url(self, queue: str) -> str:
+        """`queue` is "Intake", "Retry" or "DeadLetter"."""
+        return self.resources[f"{queue}Queue"]
+
+    def function_name(self, function: str) -> str:
+        return self.resources[f"{function.title()}Function"]
+
+    def invoke(self, function: str, event: Any = None) -> Any:
+        """Runs one of FUNCTIONS now, and returns its result."""
+        reply = self.client("lambda").invoke(
+            FunctionName=self.function_name(function), Payload=json.dumps(event or {})
+        )
+        payload = reply["Payload"].read()
+        if "FunctionError" in reply:
+            raise AssertionError(f"{function} failed: {payload!r}\n{self.function_log(function)}")
+        return json.loads(payload or b"null")
+
+    def function_log(self, function: str, since: float = 0) -> str:
+        """What the function has printed since the given Unix time."""
+        pages = self.client("logs").get_paginator("filter_log_events")
+        group = self.resources[f"{function.title()}Logs"]
+        found = pages.paginate(logGroupName=group, startTime=int(since * 1000))
+        return "\n".join(event["message"].rstrip() for page in found for event in page["events"])
+
+    def _deploy(self, endpoint: str, template: Path) -> None:
+        sam(
+            self.folder,
+            endpoint,
+            "deploy",
+            f"--template-file={template}",
+            f"--stack-name={STACK}",
+            "--resolve-s3",
+            "--capabilities=CAPABILITY_IAM",
+            "--no-confirm-changeset",
+            "--parameter-overrides",
+            *(f"{name}={value}" for name, value in self.parameters.items() if value),
+        )
+        cloudformation = self.client("cloudformation")
+        [stack] = cloudformation.describe_stacks(StackName=STACK)["Stacks"]
+        self.outputs: dict[str, str] = {o["OutputKey"]: o["OutputValue"] for o in stack["Outputs"]}
+        found = cloudformation.describe_stack_resources(StackName=STACK)["StackResources"]
+        self.resources: dict[str, str] = {
+            resource["LogicalResourceId"]: resource["PhysicalResourceId"] for resource in found
+        }
+
+
+def _stage(folder: Path) -> Path:
+    """Lays out the template and its code as in the repository, and returns the template."""
+    for name in FUNCTIONS:
+        bootstrap = folder / "target" / "lambda" / name / "bootstrap"
+        bootstrap.parent.mkdir(parents=True)
+        # The emulator runs functions on this machine, so large debug binaries need no zipping.
+        program = shlex.quote(str(binary(f"hookweir-{name}-function")))
+        bootstrap.write_text(f"#!/bin/sh\nexec {program}\n")
+        bootstrap.chmod(0o755)
+    (folder / "infra").mkdir()
+    return Path(shutil.copy(TEMPLATE, folder / "infra"))
