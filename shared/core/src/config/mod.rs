@@ -1,0 +1,72 @@
+//! `hookweir.yaml`: its types, its reader and its checks. Doc comments here become the JSON Schema's descriptions.
+
+mod check;
+mod connection;
+mod export;
+mod forms;
+mod operator;
+mod problem;
+mod reader;
+mod route;
+mod secret;
+mod yaml;
+
+pub use check::Target;
+pub use connection::{ApiKey, Auth, Basic, Connection, Kind, OAuth2, Retry};
+pub use export::to_yaml;
+pub use forms::{Either, Many, Size};
+use indexmap::IndexMap;
+pub use operator::{Op, Test};
+pub use problem::{Place, Problem, Problems};
+pub use reader::ConfigFile;
+pub use route::{
+    Base, Branch, Coalesce, CoalesceMode, Condition, Destination, DestinationFields, Expected, ExpectedDelivery, Match,
+    Order, Redact, Route, RouteStatus, Sample, Source, Transform,
+};
+use schemars::JsonSchema;
+pub use secret::{Reference, Secret};
+use serde::{Deserialize, Serialize};
+
+/// Hookweir's routes and connections.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Named destinations.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub connections: IndexMap<String, Connection>,
+    /// Each route has its own inbound URL.
+    pub routes: IndexMap<String, Route>,
+}
+
+impl Config {
+    /// Every secret, with its place in the file.
+    pub fn secrets_mut(&mut self) -> Vec<(Place, &mut Secret)> {
+        let mut all = Vec::new();
+        for (name, connection) in &mut self.connections {
+            let place = Place::of("connections").key(name);
+            all.extend(connection.secrets_mut().into_iter().map(|(slot, secret)| (place.join(&slot), secret)));
+        }
+        for (name, route) in &mut self.routes {
+            let place = Place::of("routes").key(name);
+            let source = route.source.secrets_mut().into_iter();
+            all.extend(source.map(|(slot, secret)| (place.key("source").join(&slot), secret)));
+            for (b, branch) in route.branches.iter_mut().enumerate() {
+                let to = place.key("branches").index(b).key("to");
+                let urls = branch.to.0.iter_mut().enumerate().filter_map(|(d, to)| Some((d, to.0.url.as_mut()?)));
+                all.extend(urls.map(|(d, url)| (to.index(d).key("url"), url)));
+            }
+        }
+        all
+    }
+
+    pub fn json_schema() -> String {
+        let generator = schemars::generate::SchemaSettings::draft07().into_generator();
+        serde_json::to_string_pretty(&generator.into_root_schema_for::<Config>()).expect("a schema serialises") + "\n"
+    }
+}
+
+/// Reads a document that is part of the program, such as the provider presets.
+pub(crate) fn read_built_in<T: serde::de::DeserializeOwned>(text: &str) -> T {
+    let tree = yaml::Node::parse(text).expect("a built-in document is valid YAML");
+    T::deserialize(&tree).expect("a built-in document has the right form")
+}

@@ -1,0 +1,115 @@
+//! Reading a config's text, and finding all that is wrong with it in one go.
+
+use serde::Deserialize;
+
+use super::{Config, Place, Problem, Problems, yaml::Node};
+use crate::limits;
+
+const MOST_MISTAKES: usize = 50;
+
+pub struct ConfigFile {
+    /// Without the parts that could not be read.
+    pub config: Config,
+    tree: Option<Node>,
+    mistakes: Problems,
+}
+
+impl ConfigFile {
+    pub fn read(text: &str) -> ConfigFile {
+        let mut file = ConfigFile { config: Config::default(), tree: None, mistakes: Problems::default() };
+        if text.len() > limits::CONFIG_BYTES {
+            file.mistakes.add(Place::default(), "the config is over 16 MB");
+            return file;
+        }
+        match Node::parse(text) {
+            Ok(tree) => {
+                file.config = read_past_mistakes(&tree, &mut file.mistakes);
+                file.tree = Some(tree);
+            }
+            Err(error) => {
+                let line = error.location().map(|location| location.line());
+                let faulty = line.and_then(|line| text.lines().nth((line as usize).saturating_sub(1))).unwrap_or("");
+                let fix = match () {
+                    () if faulty.contains(": {{") => "; quote a value that starts with {{",
+                    () if faulty.contains('\t') => "; indent with spaces, not tabs",
+                    () => "",
+                };
+                let message = format!(
+                    "this is not valid YAML: {}{fix}",
+                    error.render_with_formatter(&serde_saphyr::UserMessageFormatter)
+                );
+                file.mistakes.0.push(Problem { place: Place::default(), line, message });
+            }
+        }
+        file
+    }
+
+    /// The reader's own problems and `found`, with their lines and in the file's order. Those that only follow from a
+    /// part that could not be read are left out.
+    pub fn verdict(&self, found: Problems) -> Result<(), Problems> {
+        let mut all = self.mistakes.clone();
+        for problem in found.0 {
+            let Some(tree) = &self.tree else { break };
+            let (line, follows) = locate(tree, &problem.place);
+            if !follows && !all.0.iter().any(|known| known.place == problem.place) {
+                all.0.push(Problem { line: Some(line), ..problem });
+            }
+        }
+        all.0.sort_by_key(|problem| problem.line);
+        all.or(())
+    }
+}
+
+/// Notes a mistake, drops its node and starts again.
+fn read_past_mistakes(tree: &Node, mistakes: &mut Problems) -> Config {
+    while mistakes.0.len() < MOST_MISTAKES {
+        let mistake = match Config::deserialize(tree) {
+            Ok(config) => return config,
+            Err(mistake) => mistake,
+        };
+        let step = |node: &'_ Node, name: &String| node.children.iter().position(|child| child.name == *name);
+        let node =
+            mistake.place.0.iter().fold(tree, |node, name| step(node, name).map_or(node, |at| &node.children[at]));
+        if !has_lost_child(node) {
+            mistakes.0.push(Problem { place: mistake.place, line: Some(node.line), message: mistake.message });
+        }
+        if node.dropped.replace(true) || std::ptr::eq(node, tree) {
+            break;
+        }
+    }
+    Config::default()
+}
+
+fn has_lost_child(node: &Node) -> bool {
+    node.children.iter().any(|child| child.dropped.get())
+}
+
+/// The line of a place in the config as read, or of the nearest node above it, and whether that node is incomplete.
+fn locate(tree: &Node, place: &Place) -> (u64, bool) {
+    let mut node = tree;
+    for name in &place.0 {
+        let next = match name.parse() {
+            Ok(index) if node.is_list() => node.kept().nth(index),
+            // One item written without the brackets of its list.
+            Ok(0) if node.kept().all(|child| child.name != "0") => Some(node),
+            _ => node.kept().find(|child| child.name.trim() == name),
+        };
+        let Some(next) = next else { break };
+        node = next;
+    }
+    (node.line, has_lost_child(node))
+}
+
+/// Where a key belongs, for keys that people put a level too high or too low.
+pub(super) fn home_of(key: &str) -> Option<String> {
+    let home = match key {
+        "provider" | "split" | "dedupe" | "allow_ips" | "public_url" | "verify_token" => "a route's `source`",
+        "when" | "to" | "match" => "an item of a route's `branches`",
+        "base" | "map" | "static" | "redact" | "rename" | "template" => "`transform`",
+        "attempts" | "delays" => "a connection's `retry`",
+        "retry" | "timeout" | "auth" => "a named connection",
+        "source" | "coalesce" | "order" | "max_waiting" => "a route",
+        _ => return None,
+    };
+    Some(format!("it belongs under {home}"))
+}
