@@ -1,0 +1,243 @@
+//! Writing drafted rows. A draft that loses to another writer is drawn up again from the row that won.
+
+use std::sync::Arc;
+
+use hookweir_core::{
+    event::Event,
+    id::EventId,
+    rules::{Content, Rules},
+    search::Words,
+};
+
+use super::{
+    Begun, Flight,
+    claim::{Claim, Turn, drain, due},
+};
+use crate::{
+    Engine, Error, Result,
+    base::MOST_CONFLICTS,
+    catalog::Head,
+    message::Message,
+    ports::{Change, Written},
+    row::{Attempt, Delivery, Line, Row, Status},
+};
+
+/// A row's next value, and what follows if it is written.
+pub(crate) struct Draft {
+    pub(crate) before: Option<Row>,
+    pub(crate) row: Row,
+    pub(crate) attempts: Vec<Attempt>,
+    pub(crate) wakes: Vec<Message>,
+    pub(super) words: Option<Words>,
+    pub(super) source: Option<(Arc<Rules>, Arc<Event>)>,
+    /// For each delivery that has just been planned.
+    pub(super) contents: Vec<Option<Arc<Content>>>,
+    pub(super) claims: Vec<Claim>,
+    pub(super) is_busy: bool,
+    pub(super) took_quota: bool,
+}
+
+impl Draft {
+    pub(crate) fn new(row: Row) -> Draft {
+        let (attempts, wakes, contents, claims) = Default::default();
+        Draft {
+            before: None,
+            row,
+            attempts,
+            wakes,
+            words: None,
+            source: None,
+            contents,
+            claims,
+            is_busy: false,
+            took_quota: false,
+        }
+    }
+
+    pub(crate) fn of(row: Row) -> Draft {
+        Draft { before: Some(row.clone()), ..Draft::new(row) }
+    }
+
+    /// Whether the store has this delivery already.
+    pub(super) fn is_in_line(&self, index: usize) -> bool {
+        self.before.as_ref().is_some_and(|before| before.deliveries.len() > index)
+    }
+
+    fn is_unchanged(&self) -> bool {
+        self.before.as_ref() == Some(&self.row) && self.attempts.is_empty()
+    }
+}
+
+impl Engine {
+    fn change(&self, draft: &mut Draft) -> Change {
+        let (now, row) = (self.now(), &mut draft.row);
+        (row.revision, row.stamp, row.updated) =
+            (draft.before.as_ref().map_or(0, |before| before.revision) + 1, self.random(), now);
+        // A tombstone outlasts every copy that a queue may hold.
+        let life = if row.erased {
+            self.settings.log_retention.max(hookweir_core::time::DAY * 30)
+        } else {
+            self.settings.row_retention
+        };
+        row.expires = (!row.is_open()).then(|| now + life);
+        let is_late = now.since(row.id.time()) >= self.settings.settle / 2;
+        Change {
+            before: draft.before.take(),
+            row: row.clone(),
+            attempts: std::mem::take(&mut draft.attempts),
+            words: draft.words.take(),
+            is_late,
+        }
+    }
+
+    /// For each draft: `None` if it is stored, or the row that is there instead.
+    pub(super) async fn write(&self, drafts: &mut [Draft]) -> Vec<Result<Option<Row>>> {
+        let changed: Vec<_> = drafts.iter().map(|draft| !draft.is_unchanged()).collect();
+        let changes: Vec<_> = drafts
+            .iter_mut()
+            .zip(&changed)
+            .filter(|(_, changed)| **changed)
+            .map(|(draft, _)| self.change(draft))
+            .collect();
+        let mut written =
+            if changes.is_empty() { Vec::new() } else { self.ports.store.write(changes).await }.into_iter();
+        let outcome = |(draft, changed): (&Draft, bool)| match changed.then(|| written.next()).flatten().transpose()? {
+            None | Some(Written::Done) => Ok(None),
+            // The SDK repeats a write whose reply was lost, and the repeat then finds its own row.
+            Some(Written::Conflict(Some(found))) => Ok(Some(*found).filter(|found| *found != draft.row)),
+            Some(Written::Conflict(None)) => Err(Error::Unavailable("the event's row has gone from the store".into())),
+        };
+        drafts.iter().zip(changed).map(outcome).collect()
+    }
+
+    /// Claims what may go, writes the rows and sends their wake-ups. There is one result for each draft.
+    pub(super) async fn commit(&self, head: &Arc<Head>, drafts: Vec<Draft>, turn: &Turn) -> Vec<Begun> {
+        let mut results: Vec<Begun> = drafts.iter().map(|_| Ok(()).into()).collect();
+        let (mut pending, mut wakes, mut waking): (Vec<_>, _, _) =
+            (drafts.into_iter().enumerate().collect(), Vec::new(), Vec::new());
+        for conflicts in 0..=MOST_CONFLICTS {
+            let (mut places, mut drafts) = (Vec::with_capacity(pending.len()), Vec::with_capacity(pending.len()));
+            for (place, mut draft) in pending.drain(..) {
+                let claimed = if conflicts == MOST_CONFLICTS {
+                    Err(Error::Busy)
+                } else {
+                    self.claim(head, &mut draft, turn).await
+                };
+                if claimed.is_ok() {
+                    places.push(place);
+                    drafts.push(draft);
+                } else {
+                    results[place].result = claimed.and(self.abandon(head, draft).await);
+                }
+            }
+            let outcomes = self.write(&mut drafts).await;
+            for ((place, mut draft), outcome) in places.into_iter().zip(drafts).zip(outcomes) {
+                match outcome {
+                    Ok(None) => {
+                        waking.extend((!draft.wakes.is_empty()).then_some(place));
+                        wakes.append(&mut draft.wakes);
+                        results[place] = begun(head, draft, turn);
+                    }
+                    Ok(Some(found)) => {
+                        // An erased event may have been logged again from a copy in the queue.
+                        let erased =
+                            if found.erased { self.ports.log.erase(&found.account, &[found.id]).await } else { Ok(()) };
+                        results[place].result = self.abandon(head, draft).await.and(erased);
+                        pending.extend(results[place].result.is_ok().then(|| (place, Draft::of(found))));
+                    }
+                    Err(error) => results[place].result = self.abandon(head, draft).await.and(Err(error)),
+                }
+            }
+            if pending.is_empty() {
+                break;
+            }
+            self.back_off(conflicts).await;
+        }
+        if let Err(error) = self.wake(wakes).await {
+            waking.into_iter().for_each(|place| results[place].result = Err(error.clone()));
+        }
+        results
+    }
+
+    async fn abandon(&self, head: &Head, draft: Draft) -> Result<()> {
+        for claim in draft.claims {
+            self.release(claim.permit).await;
+        }
+        if draft.took_quota { self.refund_quota(head, 1).await } else { Ok(()) }
+    }
+
+    /// Sends wake-ups, of which each line needs only its earliest drain.
+    pub(crate) async fn wake(&self, mut wakes: Vec<Message>) -> Result<()> {
+        if wakes.is_empty() {
+            return Ok(());
+        }
+        wakes.sort_by(|a, b| (a.event(), a.account(), a.wake()).cmp(&(b.event(), b.account(), b.wake())));
+        wakes.dedup_by(|later, first| {
+            later.event() == first.event()
+                && later.account() == first.account()
+                && later.wake().map(|w| w.0) == first.wake().map(|w| w.0)
+        });
+        self.ports.queue.send(wakes).await
+    }
+
+    /// Changes a row without starting any attempt, and returns it as written.
+    pub(crate) async fn amend(&self, mut draft: Draft, mut change: impl FnMut(&mut Draft)) -> Result<Row> {
+        for conflicts in 0..MOST_CONFLICTS {
+            change(&mut draft);
+            match self.write(std::slice::from_mut(&mut draft)).await.remove(0)? {
+                None => return self.wake(draft.wakes).await.map(|()| draft.row),
+                Some(found) => draft = Draft::of(found),
+            }
+            self.back_off(conflicts).await;
+        }
+        Err(Error::Busy)
+    }
+
+    /// Sends the chosen deliveries again, with the same body and id and a fresh set of attempts. Returns how many.
+    pub(crate) async fn restart(
+        &self,
+        head: &Head,
+        id: EventId,
+        is_chosen: impl Fn(&Delivery) -> bool,
+    ) -> Result<usize> {
+        let Some(row) = self.ports.store.rows(&head.account, &[id]).await?.pop().flatten() else { return Ok(0) };
+        let (now, mut restarted) = (self.now(), 0);
+        let restart = |draft: &mut Draft| {
+            restarted = 0;
+            for index in 0..draft.row.deliveries.len() {
+                let delivery = &mut draft.row.deliveries[index];
+                if draft.row.erased || delivery.lease.is_some_and(|lease| lease > now) || !is_chosen(delivery) {
+                    continue;
+                }
+                if !delivery.status.is_open() {
+                    delivery.end(Status::Queued, None);
+                    delivery.used = 0;
+                    draft.attempts.extend(delivery.success.take());
+                }
+                delivery.due = Some(now);
+                let (is_held, connection) = (delivery.status == Status::Held, delivery.connection.clone());
+                draft.wakes.push(if is_held {
+                    drain(&draft.row, Line::Held(connection), now)
+                } else {
+                    due(&draft.row, Line::To(connection), now)
+                });
+                restarted += 1;
+            }
+        };
+        self.amend(Draft::of(row), restart).await?;
+        Ok(restarted)
+    }
+}
+
+fn begun(head: &Arc<Head>, draft: Draft, turn: &Turn) -> Begun {
+    // Only an intake message must outlive another's lease: a waiting delivery's own wake-up is still in its queue.
+    let result = if draft.is_busy && turn.line.is_none() { Err(Error::Busy) } else { Ok(()) };
+    let is_waiting = draft.claims.is_empty() && draft.row.is_open();
+    let flight = (!draft.claims.is_empty()).then(|| Flight {
+        head: head.clone(),
+        row: draft.row,
+        claims: draft.claims,
+        deadline: turn.deadline,
+    });
+    Begun { flights: Vec::from_iter(flight), result, is_waiting }
+}

@@ -1,0 +1,182 @@
+//! A connection's pause and its circuit breaker. They are state, which no `apply` undoes.
+
+use std::time::Duration;
+
+use hookweir_core::time::{DAY, MINUTE, SECOND, Time};
+use serde::{Deserialize, Serialize};
+
+use super::Lane;
+use crate::{Engine, Result, message::Message, row::Line};
+
+pub(crate) const BREAKER_HOLD: Duration = DAY.saturating_mul(7);
+const FAILURES_TO_OPEN: u32 = 10;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Gate {
+    /// Rises with each change, so that a slow reader cannot put an older gate in the cache.
+    changes: u64,
+    /// With the reason.
+    pub(crate) paused: Option<String>,
+    /// In a row.
+    pub(crate) failures: u32,
+    pub(crate) open: Option<Open>,
+    /// When the last hold ended. The backlog goes out at a pace that grows from then.
+    pub(crate) released_at: Time,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Open {
+    pub(crate) since: Time,
+    pub(crate) next_probe: Time,
+    probes: u32,
+}
+
+/// What an attempt says of its destination.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Health {
+    Answered,
+    /// No answer, or a 5xx.
+    Down,
+    /// It asks for no more.
+    Gone(u16),
+}
+
+fn probe_interval(probes: u32) -> Duration {
+    (SECOND * (5 << probes.min(6))).min(MINUTE * 5)
+}
+
+impl Gate {
+    /// Why deliveries are held, if they are.
+    pub(crate) fn hold(&self) -> Option<String> {
+        let open = || self.open.map(|_| format!("the breaker is open after {FAILURES_TO_OPEN} failures in a row"));
+        self.paused.clone().or_else(open)
+    }
+
+    fn note(&mut self, health: Health, is_probe: bool, now: Time) {
+        match (health, &mut self.open) {
+            (Health::Gone(status), _) => {
+                self.paused = self
+                    .paused
+                    .take()
+                    .or(Some(format!("the connection paused itself on a {status}; resume it once it is mended")))
+            }
+            (Health::Answered, open) => {
+                self.released_at = if open.take().is_some() { now } else { self.released_at };
+                self.failures = 0;
+            }
+            (Health::Down, Some(open)) if is_probe => {
+                open.probes += 1;
+                open.next_probe = now + probe_interval(open.probes);
+            }
+            (Health::Down, Some(_)) => {}
+            (Health::Down, open) => {
+                self.failures += 1;
+                *open = (self.failures >= FAILURES_TO_OPEN).then_some(Open {
+                    since: now,
+                    next_probe: now + probe_interval(0),
+                    probes: 0,
+                });
+            }
+        }
+    }
+}
+
+impl Lane {
+    fn gate_name(&self) -> String {
+        format!("state/gate/{}", self.id)
+    }
+
+    fn remember_gate(&self, gate: Gate, at: Time) -> Gate {
+        let mut known = self.traffic.gate.lock();
+        // A restored store may be behind, so an old entry does not outrank it for long.
+        let newer = known.take().filter(|(read, old)| old.changes > gate.changes && at.since(*read) < SECOND);
+        self.in_effect(known.insert(newer.unwrap_or((at, gate))).1.clone())
+    }
+
+    fn in_effect(&self, gate: Gate) -> Gate {
+        Gate { open: gate.open.filter(|_| self.connection.breaker != Some(false)), ..gate }
+    }
+
+    pub(crate) fn drain(&self, line: fn(std::sync::Arc<str>) -> Line, at: Time) -> Message {
+        Message::Drain { account: self.account.clone(), line: line(self.id.clone()), at }
+    }
+}
+
+impl Engine {
+    pub(crate) async fn gate(&self, lane: &Lane) -> Result<Gate> {
+        let known = lane.traffic.gate.lock().clone().filter(|(at, _)| self.is_fresh(*at));
+        if let Some((_, gate)) = known { Ok(lane.in_effect(gate)) } else { self.current_gate(lane).await }
+    }
+
+    pub(crate) async fn current_gate(&self, lane: &Lane) -> Result<Gate> {
+        let began = self.now();
+        Ok(lane.remember_gate(self.cell(&lane.account, &lane.gate_name()).await?.unwrap_or_default(), began))
+    }
+
+    /// Returns the gate before and after.
+    async fn change_gate(&self, lane: &Lane, change: impl Fn(&mut Gate)) -> Result<(Gate, Gate)> {
+        let update = |gate: &mut Gate| {
+            let before = gate.clone();
+            change(gate);
+            gate.changes += u64::from(crate::stored::encode(gate) != crate::stored::encode(&before));
+            before
+        };
+        let (after, before) = self.update_cell(&lane.account, &lane.gate_name(), None, update).await?;
+        Ok((lane.in_effect(before), lane.remember_gate(after, self.now())))
+    }
+
+    /// Counts an attempt towards the breaker. Returns why the delivery is now held, if its failure should not count
+    /// against it, and the wake-up that the change calls for.
+    pub(crate) async fn note_health(
+        &self,
+        lane: &Lane,
+        health: Health,
+        is_probe: bool,
+    ) -> Result<(Option<String>, Option<Message>)> {
+        let gate = self.gate(lane).await?;
+        let has_breaker = lane.connection.breaker != Some(false);
+        if (health == Health::Answered && gate.failures == 0 && !is_probe) || (health == Health::Down && !has_breaker) {
+            return Ok((None, None));
+        }
+        let now = self.now();
+        let (before, after) = self.change_gate(lane, |gate| gate.note(health, is_probe, now)).await?;
+        let news = match (before.open, after.open) {
+            _ if before.paused.is_none() && after.paused.is_some() => {
+                Some(("connection_paused", "answered that it is gone, so its deliveries are held"))
+            }
+            (None, Some(_)) => Some(("breaker_opened", "keeps failing, so its deliveries are held and it is probed")),
+            (Some(_), None) => Some(("breaker_closed", "answers again, and its held deliveries are going out")),
+            _ => None,
+        };
+        if let Some((kind, what)) = news {
+            self.alert(&lane.account, kind, format!("{} {what}", lane.label)).await;
+        }
+        let is_excused = matches!(health, Health::Gone(_)) || before.open.is_some();
+        let wake = before.open.map(|_| lane.drain(Line::Held, after.open.map_or(now, |open| open.next_probe)));
+        Ok((after.hold().filter(|_| is_excused && health != Health::Answered), wake))
+    }
+
+    /// Takes the turn to probe, unless another worker has. Until its result is in, no other probe is due.
+    pub(crate) async fn take_probe(&self, lane: &Lane) -> Result<(bool, Time)> {
+        let now = self.now();
+        let is_due = |gate: &Gate| gate.open.is_some_and(|open| open.next_probe <= now);
+        let take = |gate: &mut Gate| {
+            if let Some(open) = gate.open.as_mut().filter(|open| open.next_probe <= now) {
+                open.next_probe = now + lane.connection.timeout() + probe_interval(open.probes);
+            }
+        };
+        let (before, after) = self.change_gate(lane, take).await?;
+        Ok((is_due(&before), after.open.map_or(now, |open| open.next_probe)))
+    }
+
+    /// Resuming also closes the breaker, which is how an operator says "it is mended".
+    pub(crate) async fn set_paused(&self, lane: &Lane, reason: Option<String>) -> Result<()> {
+        let now = self.now();
+        let change = |gate: &mut Gate| match &reason {
+            Some(_) => gate.paused.clone_from(&reason),
+            None => *gate = Gate { changes: gate.changes, released_at: now, ..Gate::default() },
+        };
+        self.change_gate(lane, change).await?;
+        self.ports.queue.send(vec![lane.drain(Line::Held, now)]).await
+    }
+}
