@@ -20,6 +20,14 @@ Parameters:
     Description: Comma-separated ARNs of the Secrets Manager secrets and SSM parameters that the config may refer to.
     Type: String
     Default: ""
+  PublicUrl:
+    Description: The address by which senders reach the stack, if a proxy or a CDN stands in front of it.
+    Type: String
+    Default: ""
+  TrustedProxies:
+    Description: Comma-separated CIDR ranges of proxies in front of the gateway, whose X-Forwarded-For is believed.
+    Type: String
+    Default: ""
   ConsumerConcurrency:
     Description: >-
       The most consumers that run at once for each of the two queues. The default leaves 4 of a new
@@ -111,6 +119,8 @@ Globals:
         HOOKWEIR_CACHE_MS: !Ref ConfigCacheMilliseconds
         HOOKWEIR_ALLOW_PRIVATE: !Ref AllowPrivate
         HOOKWEIR_DESTINATION_ARNS: !Ref DestinationArns
+        HOOKWEIR_PUBLIC_URL: !Ref PublicUrl
+        HOOKWEIR_TRUSTED_PROXIES: !Ref TrustedProxies
         HOOKWEIR_ROW_DAYS: !Ref RowDays
         HOOKWEIR_LOG_DAYS: !Ref LogDays
         HOOKWEIR_SETTLE_MS: !Ref SettleMilliseconds
@@ -340,6 +350,19 @@ Resources:
           Type: Schedule
           Properties: { Schedule: rate(1 day) }
 
+  # Hourly and not monthly, so that a missed run is made up within the hour.
+  QuotaResetFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../target/lambda/quota-reset/
+      Role: !GetAtt QuotaResetRole.Arn
+      Timeout: 300
+      LoggingConfig: { LogFormat: JSON, LogGroup: !Ref QuotaResetLogs }
+      Events:
+        Schedule:
+          Type: Schedule
+          Properties: { Schedule: cron(0 * * * ? *) }
+
   # No batching window: any window can add 20 s of waiting on a quiet queue.
   IntakeMapping:
     Type: AWS::Lambda::EventSourceMapping
@@ -381,6 +404,10 @@ Resources:
     Type: AWS::Logs::LogGroup
     Properties: { RetentionInDays: !Ref FunctionLogDays }
 
+  QuotaResetLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { RetentionInDays: !Ref FunctionLogDays }
+
   # Permissions. The roles are written out because SAM's own grant every queue and log group.
   # On AWS the sqs:*Batch names grant nothing: the plain action covers a batch. ministack asks for them.
 
@@ -411,10 +438,8 @@ Resources:
               - dynamodb:GetItem
               - dynamodb:BatchGetItem
               - dynamodb:Query
-              - dynamodb:PutItem
               - dynamodb:UpdateItem
               - dynamodb:DeleteItem
-              - dynamodb:BatchWriteItem
             Resource: !GetAtt Table.Arn
 
   RecoveryPolicy:
@@ -431,6 +456,10 @@ Resources:
               - !Sub "${Bucket.Arn}/routes/*"
               - !Sub "${Bucket.Arn}/config/*"
               - !Sub "${Bucket.Arn}/checkpoints/*"
+          # To erase, and to erase again after a restore.
+          - Effect: Allow
+            Action: s3:DeleteObject
+            Resource: !Sub "${Bucket.Arn}/log/*"
           - Effect: Allow
             Action: [sqs:SendMessage, sqs:SendMessageBatch, sqs:GetQueueAttributes]
             Resource: [!GetAtt IntakeQueue.Arn, !GetAtt RetryQueue.Arn]
@@ -496,7 +525,7 @@ Resources:
                 Action: [sqs:SendMessage, sqs:SendMessageBatch]
                 Resource: !GetAtt IntakeQueue.Arn
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:UpdateItem]
+                Action: [dynamodb:GetItem, dynamodb:UpdateItem]
                 Resource: !GetAtt Table.Arn
 
   ConsumerRole:
@@ -524,6 +553,10 @@ Resources:
                   - !Sub "${Bucket.Arn}/checkpoints/head"
               - Effect: Allow
                 Action: s3:PutObject
+                Resource: [!Sub "${Bucket.Arn}/log/*", !Sub "${Bucket.Arn}/routes/throttle/*"]
+              # For an erased event that was logged again from a copy in the queue.
+              - Effect: Allow
+                Action: s3:DeleteObject
                 Resource: !Sub "${Bucket.Arn}/log/*"
               - Effect: Allow
                 Action:
@@ -554,9 +587,6 @@ Resources:
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt AdminLogs.Arn
               - Effect: Allow
-                Action: s3:DeleteObject
-                Resource: !Sub "${Bucket.Arn}/log/*"
-              - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: !GetAtt AdminToken.Id
 
@@ -584,7 +614,7 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
-      ManagedPolicyArns: [!Ref BasePolicy, !Ref TablePolicy]
+      ManagedPolicyArns: [!Ref BasePolicy]
       Policies:
         - PolicyName: retention
           PolicyDocument:
@@ -594,11 +624,37 @@ Resources:
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt RetentionLogs.Arn
               - Effect: Allow
-                Action: [s3:GetObject, s3:PutObject]
-                Resource: [!Sub "${Bucket.Arn}/config/*", !Sub "${Bucket.Arn}/checkpoints/*"]
+                Action: s3:GetObject
+                Resource: [!Sub "${Bucket.Arn}/config/directory", !Sub "${Bucket.Arn}/checkpoints/head"]
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource: !Sub "${Bucket.Arn}/checkpoints/parts/*"
               - Effect: Allow
                 Action: s3:DeleteObject
-                Resource: [!Sub "${Bucket.Arn}/log/*", !Sub "${Bucket.Arn}/checkpoints/*"]
+                Resource: [!Sub "${Bucket.Arn}/log/*", !Sub "${Bucket.Arn}/checkpoints/parts/*"]
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query]
+                Resource: !GetAtt Table.Arn
+
+  QuotaResetRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+      ManagedPolicyArns: [!Ref BasePolicy]
+      Policies:
+        - PolicyName: quota-reset
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt QuotaResetLogs.Arn
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub "${Bucket.Arn}/config/*"
               - Effect: Allow
                 Action: [sqs:SendMessage, sqs:SendMessageBatch]
                 Resource: !GetAtt RetryQueue.Arn

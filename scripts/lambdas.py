@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 PACKAGES = {
     name: f"hookweir-{name}-function"
-    for name in ("ingest", "consumer", "admin", "resurrect", "retention")
+    for name in ("ingest", "consumer", "admin", "resurrect", "retention", "quota-reset")
 }
 MACHINES = {"x86_64": "x86_64", "arm64": "aarch64"}
 LAMBDA_GLIBC = (2, 34)

@@ -14,7 +14,7 @@ from .emulator import Emulator, sam
 from .proxy import front_door
 from .tools import TEMPLATE, binary
 
-FUNCTIONS = ("ingest", "consumer", "admin", "resurrect", "retention")
+FUNCTIONS = ("ingest", "consumer", "admin", "resurrect", "retention", "quota-reset")
 STACK = "hookweir"
 
 # Tests may deliver to queues, topics, buses and functions, and refer to secrets and parameters,

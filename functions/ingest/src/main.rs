@@ -1,0 +1,13 @@
+use std::sync::Arc;
+
+use hookweir_aws::{Aws, gateway};
+use hookweir_engine::ingest::Ingest;
+use hookweir_inbound::Inbound;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), lambda_http::Error> {
+    hookweir_aws::log_to_stdout();
+    let aws = Aws::from_process()?;
+    let inbound = Inbound { ingest: Ingest::new(aws.base().await?), front: aws.environment.front() };
+    gateway::serve(hookweir_inbound::router(Arc::new(inbound))).await
+}
