@@ -28,6 +28,10 @@ def _granted(kinds: tuple[str, ...]) -> str:
     return ",".join(f"arn:aws:{kind.format(_ACCOUNT)}granted*" for kind in kinds)
 
 
+def _logical(function: str) -> str:
+    return function.title().replace("-", "")
+
+
 PARAMETERS = {
     "AllowPrivate": "127.0.0.0/8",
     "DestinationArns": _granted(_DESTINATIONS),
@@ -78,7 +82,7 @@ class Aws(Deployment):
         return self.resources[f"{queue}Queue"]
 
     def function_name(self, function: str) -> str:
-        return self.resources[f"{function.title()}Function"]
+        return self.resources[f"{_logical(function)}Function"]
 
     def invoke(self, function: str, event: Any = None) -> Any:
         """Runs one of FUNCTIONS now, and returns its result."""
@@ -93,7 +97,7 @@ class Aws(Deployment):
     def function_log(self, function: str, since: float = 0) -> str:
         """What the function has printed since the given Unix time."""
         pages = self.client("logs").get_paginator("filter_log_events")
-        group = self.resources[f"{function.title()}Logs"]
+        group = self.resources[f"{_logical(function)}Logs"]
         found = pages.paginate(logGroupName=group, startTime=int(since * 1000))
         return "\n".join(event["message"].rstrip() for page in found for event in page["events"])
 
