@@ -361,7 +361,7 @@ Resources:
       Events:
         Schedule:
           Type: Schedule
-          Properties: { Schedule: cron(0 * * * ? *) }
+          Properties: { Schedule: "cron(0 * * * ? *)" }
 
   # No batching window: any window can add 20 s of waiting on a quiet queue.
   IntakeMapping:
