@@ -10,9 +10,11 @@ import pytest
 
 from harness.aws import FUNCTIONS, Aws
 from harness.deployment import Deployment
+from harness.fragile import FragileAws
 from harness.local import Local
 from harness.receiver import Receiver
 from harness.tools import NO_ENDPOINT, aws_environment
+from harness.traffic import Judge
 
 LOG_TAIL_CHARACTERS = 4000
 
@@ -46,6 +48,26 @@ def own_local(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Local]:
     """A server that no other test shares, to kill or damage."""
     with closing(Local(tmp_path_factory.mktemp("local"))) as deployment:
         yield deployment
+
+
+@pytest.fixture(scope="session")
+def fragile_stack(tmp_path_factory: pytest.TempPathFactory) -> Iterator[FragileAws]:
+    with closing(FragileAws(tmp_path_factory.mktemp("aws"))) as deployment:
+        yield deployment
+
+
+@pytest.fixture
+def own_aws(fragile_stack: FragileAws) -> FragileAws:
+    """A stack to damage, mended of whatever the last test did to it."""
+    fragile_stack.sqs.purge_queue(QueueUrl=fragile_stack.queue_url("DeadLetter"))
+    fragile_stack.invoke("resurrect")
+    return fragile_stack
+
+
+@pytest.fixture
+def judge() -> Iterator[Judge]:
+    with closing(Judge()) as server:
+        yield server
 
 
 @pytest.fixture
