@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from . import client
 from .server import Reply, Request, Server
@@ -36,6 +36,8 @@ class Call:
     operation: str
     target: str
     status: int
+    # Only for DynamoDB, where it tells whose item a call is about.
+    body: bytes = field(default=b"", repr=False)
 
 
 class Services:
@@ -81,8 +83,9 @@ class Services:
         else:
             # The signature covers the Host header.
             reply = _forward(request, self._emulator, request.headers["Host"])
+        body = request.body if service == "dynamodb" else b""
         with self._lock:
-            self._calls.append(Call(service, operation, request.target, reply.status))
+            self._calls.append(Call(service, operation, request.target, reply.status, body))
         return reply
 
 
