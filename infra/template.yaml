@@ -39,13 +39,13 @@ Parameters:
     Description: How long a consumer may work on one batch.
     Type: Number
     Default: 120
-    MinValue: 5
+    MinValue: 15
     MaxValue: 900
   VisibilitySeconds:
     Description: How long the messages of a failed batch wait to be received again. Must exceed ConsumerTimeoutSeconds.
     Type: Number
     Default: 180
-    MinValue: 6
+    MinValue: 16
     MaxValue: 43200
   ConfigCacheMilliseconds:
     Description: How long a function may use config before reading it again.

@@ -33,10 +33,13 @@ fn read_text(path: &Path) -> Result<String> {
 
 fn resolve(reference: &Reference, folder: &Path) -> Option<Result<String, String>> {
     let (value, what) = match reference {
-        Reference::Env(name) => (
-            std::env::var(name.trim()).map_err(|_| format!("the environment variable {name} is not set")),
-            format!("the environment variable {name}"),
-        ),
+        Reference::Env(name) => {
+            // What does not look like a name may be the secret itself.
+            let is_name =
+                name.trim().bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
+            let what = format!("the environment variable {}", if is_name { name } else { "named here" });
+            (std::env::var(name.trim()).map_err(|_| format!("{what} is not set")), what)
+        }
         Reference::File(path) => {
             (read_text(&folder.join(path)).map_err(|error| format!("{error:#}")), format!("the file {path}"))
         }

@@ -78,7 +78,7 @@ impl Saved {
 impl Profiles {
     pub(crate) fn run(self, ui: Ui) -> Result<()> {
         let mut saved = Saved::read()?;
-        match self {
+        let (verb, name) = match self {
             Profiles::List => {
                 let rows = || {
                     saved
@@ -94,22 +94,40 @@ impl Profiles {
                 return ui.show(&serde_json::json!({ "data": data }), |_| table(["NAME", "URL", "CURRENT"], cells));
             }
             Profiles::Add { name, url } => {
-                if std::io::stdin().is_terminal() {
-                    eprint!("Token: ");
+                ensure!(
+                    reqwest::Url::parse(&url).is_ok_and(|url| url.has_host()),
+                    "`{url}` is not a URL; write it like https://hooks.example.com"
+                );
+                if saved.profiles.contains_key(&name) {
+                    ui.confirm(&format!("This replaces profile {name}. Go ahead?"))?;
                 }
-                let mut token = String::new();
-                std::io::stdin().read_line(&mut token)?;
+                let token = read_token()?;
                 ensure!(!token.trim().is_empty(), "give the token on standard input");
                 saved.current.get_or_insert_with(|| name.clone());
-                saved.profiles.insert(name, Profile { url, token: token.trim().into() });
+                saved.profiles.insert(name.clone(), Profile { url, token: token.trim().into() });
+                ("Saved", name)
             }
-            Profiles::Use { name } => saved.current = saved.get(&name).map(|_| Some(name))?,
+            Profiles::Use { name } => {
+                saved.current = saved.get(&name).map(|_| Some(name.clone()))?;
+                ("Now using", name)
+            }
             Profiles::Remove { name } => {
                 saved.get(&name)?;
+                ui.confirm(&format!("This forgets the token of profile {name}. Go ahead?"))?;
                 saved.profiles.remove(&name);
                 saved.current.take_if(|current| *current == name);
+                ("Removed", name)
             }
-        }
-        saved.write()
+        };
+        saved.write()?;
+        ui.done(&serde_json::json!({ "name": name }), format!("{verb} profile {name}."))
     }
+}
+
+fn read_token() -> std::io::Result<String> {
+    if !std::io::stdin().is_terminal() {
+        return std::io::read_to_string(std::io::stdin());
+    }
+    eprint!("Token: ");
+    console::Term::stderr().read_secure_line()
 }

@@ -131,6 +131,13 @@ impl Listen {
             let detail: EventDetail = client.get(&["events", &event.id.to_string()]).await?;
             let Some(method) = &detail.method else { return Ok(()) };
             let mut url = self.to.clone();
+            if let Some(path) = detail.path.as_ref().filter(|path| !path.is_empty()) {
+                url.set_path(&format!("{}{path}", self.to.path().trim_end_matches('/')));
+                // A sender's `..` must not reach the rest of the local server.
+                if !url.path().starts_with(self.to.path()) {
+                    url = self.to.clone();
+                }
+            }
             url.set_query(detail.query.as_deref().filter(|query| !query.is_empty()).or(self.to.query()));
             let mut headers: Headers = detail
                 .headers

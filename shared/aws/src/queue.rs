@@ -71,11 +71,7 @@ impl Queues {
         }
     }
 
-    async fn send_batch(&self, is_wake: bool, batch: Vec<(String, i32)>) -> Result<()> {
-        let entry = |(id, (body, delay)): (usize, (String, i32))| {
-            SendMessageBatchRequestEntry::builder().id(id.to_string()).message_body(body).delay_seconds(delay).build()
-        };
-        let entries = batch.into_iter().enumerate().map(entry).collect::<Result<_, _>>().map_err(failed)?;
+    async fn send_batch(&self, is_wake: bool, entries: Vec<SendMessageBatchRequestEntry>) -> Result<()> {
         let send = self.client.send_message_batch().queue_url(if is_wake { &self.retry } else { &self.intake });
         all_succeeded(send.set_entries(Some(entries)).send().await.map_err(failed)?.failed())
     }
@@ -113,7 +109,7 @@ impl Queue for Queues {
                 drain(message).is_none_or(|(key, at)| drains.get(&key).is_none_or(|pending| *pending > at))
             });
         }
-        let mut batches = Vec::<(bool, usize, Vec<(String, i32)>)>::new();
+        let mut batches = Vec::<(bool, usize, Vec<_>)>::new();
         for message in &messages {
             let (body, wake) = (message.encode(), message.wake());
             if !batches.last().is_some_and(|(is_wake, bytes, batch)| {
@@ -123,7 +119,15 @@ impl Queue for Queues {
             }
             if let Some((_, bytes, batch)) = batches.last_mut() {
                 *bytes += body.len();
-                batch.push((body, wake.map_or(0, |(_, at)| delay_seconds(at, now))));
+                // On a standard queue a group is a tenant of SQS's fair queues, so a noisy route yields to the others.
+                let group = message.event().filter(|_| wake.is_none()).map(|id| id.route().to_string());
+                let entry = SendMessageBatchRequestEntry::builder()
+                    .id(batch.len().to_string())
+                    .message_body(body)
+                    .set_message_group_id(group);
+                batch.push(
+                    entry.delay_seconds(wake.map_or(0, |(_, at)| delay_seconds(at, now))).build().map_err(failed)?,
+                );
             }
         }
         stream::iter(batches)

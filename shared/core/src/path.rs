@@ -7,7 +7,7 @@ use bytestring::ByteString;
 use crate::{
     json::Json,
     limits,
-    text::{nearest, text_type},
+    text::{nearest, suggestion, text_type},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +71,7 @@ impl FromStr for Path {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Path, String> {
-        if text.contains("{{") {
+        if text.split(['"', '\'']).next().is_some_and(|unquoted| unquoted.contains("{{")) {
             return Err(format!("`{text}` is not a path; write it without braces, or move it under `static`"));
         }
         if let Some(rest) = text.strip_prefix("$.") {
@@ -155,6 +155,21 @@ pub fn join(parent: &str, key: &str) -> String {
 impl Path {
     pub fn has_wildcard(&self) -> bool {
         self.steps.iter().any(|step| !matches!(step, Step::Key(..)))
+    }
+
+    /// `_request` and `_event` have fixed fields, so a slip there can be caught before any event misses it.
+    pub(crate) fn check_field(&self) -> Result<(), String> {
+        let fields: &[&str] = match self.root {
+            Root::Body => return Ok(()),
+            Root::Request => &["headers", "query", "params", "method", "path", "endpoint"],
+            Root::Event => &["id", "route", "type", "received_at"],
+        };
+        match self.steps.first() {
+            Some(Step::Key(field, _)) if !fields.contains(&&**field) => {
+                Err(format!("`{self}` never has a value; {}", suggestion(field, fields.iter().copied())))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The nearest path to this one that exists under `root`.

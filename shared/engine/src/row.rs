@@ -196,6 +196,9 @@ pub struct Delivery {
     /// A later event with its key had gone out before this one was seen.
     #[serde(default, skip_serializing_if = "is_default")]
     pub late: bool,
+    /// It had failed in an outage that then opened the breaker, and was given a second set of attempts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revived: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -316,7 +319,11 @@ impl Row {
             if let Some(key) = &delivery.order {
                 add(Line::Order(key.clone()), arrived, false);
             }
-            if self.watched && delivery.number == 0 && delivery.status == Status::Queued {
+            if self.watched
+                && delivery.number == 0
+                && delivery.status == Status::Queued
+                && delivery.held_since.is_none()
+            {
                 add(Line::FirstAttempt(route), arrived, false);
             }
         }

@@ -50,6 +50,9 @@ impl Config {
         for (place, secret) in self.clone().secrets_mut() {
             match (secret.text(), secret.reference()) {
                 (Some(""), _) => problems.add(place, "this is empty; give it a value or remove the key"),
+                (Some(text), _) if text.contains("${") && text.ends_with('}') && !text.ends_with("}}") => {
+                    problems.add(place, "variables are not filled in here; write the whole value as { env: NAME }");
+                }
                 (Some(text), _) if text.trim() != text => {
                     problems.add(place, "this starts or ends with a space or a line break; remove it");
                 }

@@ -145,6 +145,11 @@ impl Connection {
         Connection { url: Some(url), ..Connection::default() }
     }
 
+    /// Whether it sends, or reads a secret, with the deployment's IAM role.
+    pub fn uses_aws_rights(&self) -> bool {
+        self.arn.is_some() || self.clone().secrets_mut().iter().any(|(_, secret)| secret.is_remote())
+    }
+
     pub fn timeout(&self) -> Duration {
         self.timeout.map_or(Duration::from_secs(15), |span| span.0)
     }

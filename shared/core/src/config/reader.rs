@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::{Config, Place, Problem, Problems, yaml::Node};
 use crate::limits;
 
+const SECRET_KEYS: [&str; 6] = ["auth", "secret", "secrets", "url", "headers", "verify_token"];
 const MOST_MISTAKES: usize = 50;
 
 pub struct ConfigFile {
@@ -38,6 +39,9 @@ impl ConfigFile {
                     "this is not valid YAML: {}{fix}",
                     error.render_with_formatter(&serde_saphyr::UserMessageFormatter)
                 );
+                let is_tag = faulty.split([' ', '[', '{']).any(|word| word.starts_with('!'));
+                let message =
+                    if is_tag { "this is not valid YAML; quote a value that starts with !".into() } else { message };
                 file.mistakes.0.push(Problem { place: Place::default(), line, message });
             }
         }
@@ -71,7 +75,21 @@ fn read_past_mistakes(tree: &Node, mistakes: &mut Problems) -> Config {
         let node =
             mistake.place.0.iter().fold(tree, |node, name| step(node, name).map_or(node, |at| &node.children[at]));
         if !has_lost_child(node) {
-            mistakes.0.push(Problem { place: mistake.place, line: Some(node.line), message: mistake.message });
+            // Near a secret, a word that is not understood may be the secret.
+            let secret_at =
+                mistake.place.0.iter().skip(2).position(|key| SECRET_KEYS.contains(&key.as_str())).map(|at| at + 3);
+            let is_inside = |depth: &usize| *depth < mistake.place.0.len() || node.name == "auth";
+            let (place, message) = match secret_at.filter(is_inside).zip(mistake.discreet) {
+                Some((depth, discreet)) => (Place(mistake.place.0[..depth].to_vec()), discreet),
+                None => (mistake.place, mistake.message),
+            };
+            let is_header =
+                place.0.len() == 4 && place.0[2] == "headers" && !crate::headers::is_valid_name(&place.0[3]);
+            mistakes.0.push(Problem {
+                place: if is_header { Place(place.0[..3].to_vec()) } else { place },
+                line: Some(node.line),
+                message,
+            });
         }
         if node.dropped.replace(true) || std::ptr::eq(node, tree) {
             break;

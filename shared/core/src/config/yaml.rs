@@ -154,9 +154,19 @@ impl Node {
 pub(super) struct Mistake {
     pub(super) place: Place,
     pub(super) message: String,
+    /// For a word that is nothing like a known one: the message without it.
+    pub(super) discreet: Option<String>,
 }
 
 impl Mistake {
+    fn unknown(word: &str, choices: &[&str], message: String) -> Mistake {
+        let is_slip = choices.iter().any(|choice| strsim::damerau_levenshtein(&word.to_lowercase(), choice) <= 2);
+        let discreet = (!is_slip).then(|| {
+            format!("expected one of these keys, with a colon, a space and its value: {}", choices.join(", "))
+        });
+        Mistake { discreet, ..Mistake::custom(message) }
+    }
+
     fn inside(mut self, node: &Node) -> Mistake {
         self.place.0.insert(0, node.name.clone());
         self
@@ -165,7 +175,7 @@ impl Mistake {
 
 impl de::Error for Mistake {
     fn custom<T: fmt::Display>(message: T) -> Mistake {
-        Mistake { place: Place::default(), message: message.to_string() }
+        Mistake { place: Place::default(), message: message.to_string(), discreet: None }
     }
 
     // Names the kind of value and never the value, which may be a secret in the wrong place.
@@ -186,12 +196,16 @@ impl de::Error for Mistake {
     }
 
     fn unknown_variant(word: &str, choices: &'static [&'static str]) -> Mistake {
-        Mistake::custom(format!("`{word}` is not known here; {}", suggestion(word, choices.iter().copied())))
+        Mistake::unknown(
+            word,
+            choices,
+            format!("`{word}` is not known here; {}", suggestion(word, choices.iter().copied())),
+        )
     }
 
     fn unknown_field(key: &str, choices: &'static [&'static str]) -> Mistake {
         let fix = super::reader::home_of(key).unwrap_or_else(|| suggestion(key, choices.iter().copied()));
-        Mistake::custom(format!("`{key}` is not a key here; {fix}"))
+        Mistake::unknown(key, choices, format!("`{key}` is not a key here; {fix}"))
     }
 
     fn missing_field(key: &'static str) -> Mistake {

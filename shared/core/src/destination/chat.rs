@@ -164,18 +164,21 @@ fn leading_fields(payload: &Json) -> Vec<(String, String)> {
 }
 
 fn fit(message: &mut Json, limits: &[(&str, usize)]) {
-    fn cut(value: &mut Json, steps: &[&str], most: usize) {
+    fn each(value: &mut Json, steps: &[&str], cut: &impl Fn(&mut Json)) {
         match steps.split_first() {
-            Some((&"*", rest)) => value.items_mut().into_iter().flatten().for_each(|item| cut(item, rest, most)),
-            Some((key, rest)) => value.get_mut(key).into_iter().for_each(|next| cut(next, rest, most)),
-            None => match value.scalar() {
-                Some(text) => *value = Json::from(&*shorten(text, most)),
-                None => value.items_mut().into_iter().for_each(|items| items.truncate(most)),
-            },
+            Some((&"*", rest)) => value.items_mut().into_iter().flatten().for_each(|item| each(item, rest, cut)),
+            Some((key, rest)) => value.get_mut(key).into_iter().for_each(|next| each(next, rest, cut)),
+            None => cut(value),
         }
     }
     for (place, most) in limits {
-        cut(message, &place.split('.').collect::<Vec<_>>(), *most);
+        // Lists have plural names. A button's `text` is an object, and anything else becomes text.
+        let cut = |value: &mut Json| match place.ends_with('s') {
+            true => value.items_mut().into_iter().for_each(|items| items.truncate(*most)),
+            false if value.is_null() || (place.contains("elements") && value.members().is_some()) => {}
+            false => *value = Json::from(&*shorten(&value.to_text(), *most)),
+        };
+        each(message, &place.split('.').collect::<Vec<_>>(), &cut);
     }
 }
 

@@ -41,7 +41,13 @@ impl Endpoint {
         }
         for (name, value) in &connection.headers {
             let verdict = match value.text().unwrap_or_default() {
-                _ if !headers::is_valid_name(name) => Err("this is not a header's name".into()),
+                _ if !headers::is_valid_name(name) => {
+                    problems.add(
+                        place.key("headers"),
+                        "one of these is not a header's name; write them like `X-Team: sales`",
+                    );
+                    continue;
+                }
                 _ if headers::is_transport(&name.to_lowercase()) => Err("Hookweir sets this header itself".into()),
                 text if text.contains(char::is_control) => Err("a header's value cannot hold a line break".into()),
                 text => Template::compile(text).map(drop),

@@ -131,7 +131,7 @@ impl Json {
         }
     }
 
-    /// A copy with every string value passed through `change`.
+    /// A copy with every key and string passed through `change`.
     pub fn map_strings(&self, change: &impl Fn(&str) -> String) -> Result<Json, TooDeep> {
         fn walk(value: &Json, change: &impl Fn(&str) -> String, depth: usize) -> Result<Json, TooDeep> {
             let inner = |value| walk(value, change, TooDeep::descend(depth)?);
@@ -139,7 +139,7 @@ impl Json {
                 Json::String(text) => change(text).into(),
                 Json::Array(items) => Json::Array(Arc::new(items.iter().map(inner).collect::<Result<_, _>>()?)),
                 Json::Object(members) => {
-                    let members = members.iter().map(|(key, value)| Ok((key.clone(), inner(value)?)));
+                    let members = members.iter().map(|(key, value)| Ok((change(key).into(), inner(value)?)));
                     Json::Object(Arc::new(members.collect::<Result<_, _>>()?))
                 }
                 other => other.clone(),

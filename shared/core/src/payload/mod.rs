@@ -79,29 +79,43 @@ fn read(headers: &Headers, mut body: Bytes) -> Result<(Format, Json), String> {
     }
     // Senders mislabel JSON all the time (curl calls it a form), so an object or a list counts whatever the label.
     let labelled_json = media_type.ends_with("/json") || media_type.ends_with("+json");
+    let is_form = media_type == "application/x-www-form-urlencoded";
     let start = body.trim_ascii_start();
     if labelled_json || start.starts_with(b"{") || start.starts_with(b"[") {
         match Json::parse(body.clone()) {
             Ok(value) => return Ok((Format::Json, value)),
-            Err(cause) if labelled_json || (start.starts_with(b"{\"") && !media_type.starts_with("text/")) => {
+            Err(cause)
+                if labelled_json || is_form || (start.starts_with(b"{\"") && !media_type.starts_with("text/")) =>
+            {
                 return Err(format!("the body is not valid JSON: {cause}"));
             }
             Err(_) => {}
         }
     }
     let text = std::str::from_utf8(&body).map_err(|_| "the body is binary, or text that is not UTF-8")?;
-    if media_type.ends_with("/xml") || media_type.ends_with("+xml") || text.starts_with("<?xml") {
+    if media_type.ends_with("/xml")
+        || media_type.ends_with("+xml")
+        || text.starts_with("<?xml")
+        || (is_form && start.starts_with(b"<"))
+    {
         return Ok((Format::Xml, xml::parse(text).map_err(|cause| format!("the body is not valid XML: {cause}"))?));
     }
-    if media_type == "application/x-www-form-urlencoded" {
+    if is_form {
         let fields = parse_form(text);
-        return Ok(json_in_form(&fields).map_or((Format::Form, fields), |json| (Format::Json, json)));
+        return json_in_form(&fields).map_or(Ok((Format::Form, fields)), |json| Ok((Format::Json, json?)));
     }
     Ok((Format::Text, text.into()))
 }
 
 /// GitHub's form mode and Slack's interactions send one field, `payload`, that holds JSON.
-fn json_in_form(fields: &Json) -> Option<Json> {
-    let text = fields.get("payload").filter(|_| fields.children().count() == 1)?.as_str()?;
-    Json::parse(Bytes::copy_from_slice(text.as_bytes())).ok().filter(|json| json.members().is_some())
+fn json_in_form(fields: &Json) -> Option<Result<Json, String>> {
+    let text = fields
+        .get("payload")
+        .filter(|_| fields.children().count() == 1)?
+        .as_str()
+        .filter(|text| text.trim_start().starts_with('{'))?;
+    Some(
+        Json::parse(Bytes::copy_from_slice(text.as_bytes()))
+            .map_err(|cause| format!("the form's `payload` is not valid JSON: {cause}")),
+    )
 }

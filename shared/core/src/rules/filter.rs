@@ -6,7 +6,6 @@ use crate::{
     event::Event,
     json::Json,
     path::{Path, Root, Step},
-    text::suggestion,
 };
 
 pub(super) enum Filter {
@@ -80,22 +79,13 @@ impl Filter {
     }
 }
 
-/// `_request` and `_event` have fixed fields, so a slip there can be caught before any event misses it.
 pub(super) fn check_reserved(path: &Path) -> Result<(), String> {
-    let fields: &[&str] = match path.root {
-        Root::Body => return Ok(()),
-        Root::Request => &["headers", "query", "params", "method", "path", "endpoint"],
-        Root::Event => &["id", "route", "type", "received_at"],
-    };
     match &path.steps[..] {
-        [Step::Key(field, _), ..] if !fields.contains(&&**field) => {
-            Err(format!("`{path}` never has a value; {}", suggestion(field, fields.iter().copied())))
-        }
         [_, Step::Key(name, _)]
             if path.root == Root::Request && crate::headers::is_credential(&name.to_lowercase()) =>
         {
             Err(format!("`{path}` never has a value, because credentials are not stored"))
         }
-        _ => Ok(()),
+        _ => path.check_field(),
     }
 }

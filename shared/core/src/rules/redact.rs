@@ -16,7 +16,9 @@ impl Redaction {
         if self.0.iter().any(|(path, _)| path.root == Root::Body) {
             match &original.payload().format {
                 Format::Unreadable(reason) => return Err(format!("cannot redact: {reason}")),
-                Format::Text => return Err("cannot redact: the body is plain text, which has no fields".into()),
+                _ if original.payload().value.as_str().is_some() => {
+                    return Err("cannot redact: the body is plain text, which has no fields".into());
+                }
                 _ => {}
             }
         }
@@ -57,6 +59,10 @@ impl Pass {
             return Ok(Some((self.how == Redact::Mask).then(|| "***".into())));
         };
         let deeper = TooDeep::descend(depth)?;
+        if let Some(inner) = self.json_in_field(value) {
+            let redacted = Pass { lists: Lists::Exact, ..*self }.apply(&inner, steps, deeper)?;
+            return Ok(redacted.map(|redacted| redacted.map(|inner| inner.to_json().into())));
+        }
         let is_list = value.items().is_some();
         let then = |first: Change, steps: &[Step]| match first {
             Some(None) => Ok(Some(None)),
@@ -64,6 +70,12 @@ impl Pass {
             None => self.apply(value, steps, depth),
         };
         let within = each_child(value, |key, index, child| match step {
+            _ if self.lists == Lists::Implied
+                && key.contains(['[', '@'])
+                && let Some(rest) = past_compound(key, steps) =>
+            {
+                self.apply(child, rest, deeper)
+            }
             Step::AnyDepth => self.apply(child, steps, deeper),
             Step::Each => self.apply(child, rest, deeper),
             Step::Key(_, Some(wanted)) if is_list => {
@@ -88,6 +100,40 @@ impl Pass {
         let here = *step == Step::AnyDepth && !(is_list && matches!(rest.first(), Some(Step::Key(_, None))));
         if single_item || here { then(within, rest) } else { Ok(within) }
     }
+}
+
+impl Pass {
+    /// Some senders put JSON in a form's field.
+    fn json_in_field(&self, value: &Json) -> Option<Json> {
+        let text =
+            value.as_str().filter(|text| self.lists == Lists::Implied && text.trim_start().starts_with(['{', '[']))?;
+        Json::parse(text.to_owned().into()).ok()
+    }
+}
+
+/// The steps that are left once a form's `data[email]` is read as `data.email`, or XML's `@email` as `email`. None are
+/// left if the path ends within the key.
+fn past_compound<'a>(key: &str, steps: &'a [Step]) -> Option<&'a [Step]> {
+    fn past<'a>(parts: &[&str], steps: &'a [Step]) -> Option<&'a [Step]> {
+        let (Some((part, later)), Some((step, rest))) = (parts.split_first(), steps.split_first()) else {
+            return Some(steps);
+        };
+        match step {
+            Step::AnyDepth => past(parts, rest).filter(|left| left.is_empty()).or_else(|| past(later, steps)),
+            Step::Each => past(later, rest),
+            Step::Key(name, _) if name == part => past(later, rest),
+            Step::Key(_, None) if part.bytes().all(|byte| byte.is_ascii_digit()) => past(later, steps),
+            Step::Key(..) => None,
+        }
+    }
+    let parts: Vec<_> = key
+        .trim_start_matches('@')
+        .split('[')
+        .take(crate::limits::PATH_STEPS)
+        .map(|part| part.trim_end_matches(']'))
+        .collect();
+    let names_whole_key = steps.iter().any(|step| matches!(step, Step::Key(name, _) if *name == key));
+    past(&parts, steps).filter(|left| left.is_empty() || !names_whole_key)
 }
 
 /// A removed item of a list becomes null, so that the others keep their places and a second pass changes nothing.

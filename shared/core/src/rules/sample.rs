@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Planned, Rules, compare::Comparison};
+use super::{Planned, Rules};
 use crate::{
-    config::{ExpectedDelivery, Place, Problems, Sample, Test},
+    config::{ExpectedDelivery, Place, Problems, Sample},
     event::Event,
     headers::Headers,
     id::{AccountId, EventId},
-    json::Json,
+    json::{Decimal, Json},
     record::Record,
     text::shorten,
 };
@@ -76,14 +76,25 @@ impl Rules {
         let sent = String::from_utf8_lossy(&content.body);
         let same = match wanted.as_str() {
             Some(text) => text == sent,
-            None => Json::parse(content.body.clone()).is_ok_and(|sent| {
-                Comparison::compile(Test::Equals, Some(wanted), false).is_ok_and(|equals| equals.holds(&sent))
-            }),
+            None => Json::parse(content.body.clone()).is_ok_and(|sent| same_value(wanted, &sent)),
         };
         if same {
             Ok(())
         } else {
             Err(format!("`{label}` is sent {}, not {}", shorten(&sent, 500), shorten(&wanted.to_text(), 500)))
         }
+    }
+}
+
+/// The same types and values, in any order of keys. It goes no deeper than `wanted`, which a config bounds.
+fn same_value(wanted: &Json, sent: &Json) -> bool {
+    let same_size = || wanted.children().count() == sent.children().count();
+    match (wanted.open(), sent.open()) {
+        (Json::Number(a), Json::Number(b)) => Decimal::parse(a) == Decimal::parse(b),
+        (Json::Array(a), Json::Array(b)) => same_size() && a.iter().zip(b.iter()).all(|(a, b)| same_value(a, b)),
+        (Json::Object(a), Json::Object(_)) => {
+            same_size() && a.iter().all(|(key, a)| sent.get(key).is_some_and(|b| same_value(a, b)))
+        }
+        (a, b) => a == b,
     }
 }

@@ -62,6 +62,9 @@ impl Shape {
         let transform = own.unwrap_or(&none);
         let rules = outer.into_iter().chain([transform]).flat_map(|transform| &transform.redact);
         let redaction = Redaction(rules.map(|(path, how)| (path.clone(), *how)).collect());
+        for path in transform.redact.keys() {
+            problems.note(&place.key("redact").key(&path.to_string()), path.check_field());
+        }
         let targets = || transform.rename.keys().chain(transform.map.keys()).chain(transform.static_.keys());
         let writes_message = chat.is_some_and(|chat| {
             let is_message = |target: &Path| matches!(target.steps.first(), Some(Step::Key(key, _)) if chat.message_keys().contains(&&**key));
@@ -83,7 +86,7 @@ impl Shape {
                 let compiled = problems.note(&place.key("template"), Template::compile(template));
                 compiled.map_or(Form::Raw, |template| Form::Template(template, content_type.into()))
             }
-            None if changes_fields || !redaction.0.is_empty() => {
+            None if changes_fields || redaction.0.iter().any(|(path, _)| path.root == Root::Body) => {
                 Form::Fields(Fields::compile(transform, writes_message, place, problems))
             }
             None => Form::Raw,
@@ -94,8 +97,13 @@ impl Shape {
         Shape { redaction, form, chat, writes_message }
     }
 
-    pub(super) fn is_raw(&self) -> bool {
+    fn keeps_bytes(&self) -> bool {
         matches!((&self.form, self.chat), (Form::Raw, None))
+    }
+
+    /// Whether it changes nothing, headers included.
+    pub(super) fn is_raw(&self) -> bool {
+        self.keeps_bytes() && self.redaction.0.is_empty()
     }
 
     pub(super) fn apply(&self, original: &Arc<Event>, forward: &[String]) -> Result<Content, String> {
@@ -104,7 +112,7 @@ impl Shape {
         let forwarded =
             forward.iter().filter(|_| self.chat.is_none()).filter_map(|name| Some((name, event.header(name)?)));
         let mut headers: Headers = forwarded.collect();
-        let body = if self.is_raw() {
+        let body = if self.keeps_bytes() {
             for (name, value) in
                 ["content-type", "content-encoding"].into_iter().filter_map(|name| Some((name, event.header(name)?)))
             {
@@ -144,7 +152,9 @@ impl Shape {
                 }
             }
         };
-        let result = self.redaction.value(result, Root::Body, Lists::Exact)?;
+        // A message's keys are the chat's own, such as `text`, and its values come from the redacted payload.
+        let result =
+            if self.writes_message { result } else { self.redaction.value(result, Root::Body, Lists::Exact)? };
         let result = match self.chat {
             Some(chat) if self.writes_message => chat.message(result)?,
             Some(chat) => chat.default_message(event, &result)?,

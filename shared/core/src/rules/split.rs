@@ -6,7 +6,7 @@ use crate::{
     event::Event,
     json::Json,
     limits,
-    path::Lists,
+    path::{Lists, Root},
     provider::Key,
     record::{Origin, Record},
 };
@@ -19,10 +19,17 @@ impl Rules {
             Origin::Split => &self.provider.item_id,
             Origin::Route | Origin::Replay => return None,
         };
+        // Every item of a batch has the same headers, so a key without a part of the body cannot tell them apart.
+        let keys = Some(self.dedupe_keys(preset)?).filter(|keys| !event.record.is_item || reads_body(keys));
+        keys.and_then(|keys| event.key_hash("delivery", keys)).or_else(|| event.record.delivery_key.clone())
+    }
+
+    /// `None` if the route keeps repeats.
+    fn dedupe_keys<'a>(&'a self, preset: &'a [Key]) -> Option<&'a [Key]> {
         match self.route.source.dedupe.as_deref() {
             Some([only]) if only.to_string() == "false" => None,
-            Some(own) if own.iter().all(|key| key.to_string() != "true") => event.key_hash("delivery", own),
-            _ => event.key_hash("delivery", preset).or_else(|| event.record.delivery_key.clone()),
+            Some(own) if own.iter().all(|key| key.to_string() != "true") => Some(own),
+            _ => Some(preset),
         }
     }
 
@@ -42,7 +49,10 @@ impl Rules {
         }
         let batch = &event.record;
         let is_replay = matches!(batch.origin, Origin::Replay | Origin::Route);
-        let batch_key = event.key_hash("batch", &self.provider.delivery_id).filter(|_| !is_replay);
+        let batch_key = self
+            .dedupe_keys(&self.provider.delivery_id)
+            .and_then(|keys| event.key_hash("batch", keys))
+            .filter(|_| !is_replay);
         let record = |(index, item): (usize, &Json)| {
             let id = batch.id.derive("split", index as u32, batch.id.route());
             let mut record = batch.child(id, if is_replay { batch.origin } else { Origin::Split }, version);
@@ -54,4 +64,8 @@ impl Rules {
         };
         Some(Ok(items.iter().enumerate().map(record).collect()))
     }
+}
+
+fn reads_body(keys: &[Key]) -> bool {
+    keys.iter().any(|key| key.0.iter().all(|path| path.root == Root::Body))
 }

@@ -17,6 +17,7 @@ pub(super) fn install(env: &mut Environment<'static>) {
         env.remove_filter(name);
     }
     env.remove_global("debug");
+    env.add_test("none", |value: Value| is_missing(&value));
     env.add_filter("default", default);
     env.add_filter("d", default);
     env.add_filter("date", date);

@@ -49,6 +49,15 @@ static STRING: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:[^"\\]|\\.)*"|'
 static FILTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\|\s*(\w+)"));
 static BINDING: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bfor\s+([\w\s,()]+?)\s+in\b|([\w\s,()]+?)=[^=]"));
 
+static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b_request\.headers\.([\w-]*\w)"));
+
+/// Jinja would read the hyphens in a header's name as minus signs.
+fn quote_headers(code: &str) -> String {
+    HEADER
+        .replace_all(code, |header: &Captures<'_>| format!("_request.headers['{}']", header[1].to_lowercase()))
+        .into_owned()
+}
+
 pub(super) struct Program {
     env: Environment<'static>,
     paths: Arc<[Path]>,
@@ -63,8 +72,16 @@ impl Program {
         let locals = check_tags(source)?;
         let mut paths = Vec::new();
         let rewritten = TAG.replace_all(source, |tag: &Captures<'_>| {
-            let Some(inner) = tag.name("expression").map(|inner| inner.as_str()) else { return tag[0].to_owned() };
-            let Some(path) = bare_path(inner.trim_matches('-')) else { return tag[0].to_owned() };
+            let Some(inner) = tag.name("expression").map(|inner| inner.as_str()) else {
+                return if tag.name("statement").is_some() { quote_headers(&tag[0]) } else { tag[0].to_owned() };
+            };
+            let (head, filters) = inner
+                .trim_matches('-')
+                .split_at(inner.trim_matches('-').find('|').unwrap_or(inner.trim_matches('-').len()));
+            // Before a filter, only what Jinja cannot read as anything else is a path.
+            let Some(path) = bare_path(head).filter(|path| filters.is_empty() || path.has_wildcard()) else {
+                return quote_headers(&tag[0]);
+            };
             let local = match (path.root, path.steps.first()) {
                 (Root::Body, Some(Step::Key(name, _)))
                     if locals.contains(&**name) && path.to_string().starts_with(&**name) =>
@@ -76,8 +93,9 @@ impl Program {
             let trim = |wanted: bool| if wanted { "-" } else { "" };
             let (before, after) = (trim(inner.starts_with('-')), trim(inner.ends_with('-')));
             paths.push(path);
-            format!("{{{{{before} {}({}{local}) {after}}}}}", value::PATHS, paths.len() - 1)
+            format!("{{{{{before} {}({}{local}) {} {after}}}}}", value::PATHS, paths.len() - 1, quote_headers(filters))
         });
+        paths.iter().try_for_each(Path::check_field)?;
         let mut env = BASE.clone();
         env.add_template_owned(NAME, rewritten.into_owned()).map_err(describe)?;
         let is_one_expression =

@@ -71,6 +71,7 @@ impl Template {
             let Some(path) = tag.name("expression").and_then(|expression| bare_path(expression.as_str())) else {
                 break;
             };
+            path.check_field()?;
             parts.push((source[end..tag.get_match().start()].to_owned(), Some(path)));
             end = tag.get_match().end();
         }

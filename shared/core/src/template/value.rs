@@ -1,9 +1,10 @@
 //! An event as minijinja values, without copying the payload and without losing digits.
 
 use std::{
+    collections::HashMap,
     fmt,
     sync::{
-        Arc, OnceLock,
+        Arc, Mutex, OnceLock, PoisonError,
         atomic::{AtomicUsize, Ordering},
     },
 };
@@ -15,7 +16,7 @@ use minijinja::{
 
 use crate::{
     event::Event,
-    json::{Decimal, Json, TooDeep},
+    json::{Json, TooDeep},
     path::{self, Path, Root},
 };
 
@@ -33,6 +34,8 @@ struct Render {
     paths: Arc<[Path]>,
     found: Vec<OnceLock<Json>>,
     keys_passed: AtomicUsize,
+    /// How the payload last wrote each float that was read, so that one which is only passed on keeps its digits.
+    spellings: Mutex<HashMap<u64, Json>>,
 }
 
 impl fmt::Debug for Render {
@@ -43,28 +46,32 @@ impl fmt::Debug for Render {
 
 pub(super) fn context(event: Arc<Event>, paths: Arc<[Path]>) -> Value {
     let found = paths.iter().map(|_| OnceLock::new()).collect();
-    Value::from_object(Render { event, paths, found, keys_passed: AtomicUsize::new(0) })
+    Value::from_object(Render { event, paths, found, keys_passed: AtomicUsize::new(0), spellings: Mutex::default() })
 }
 
 impl Render {
     fn wrap(self: &Arc<Self>, json: &Json) -> Value {
         match json.open() {
-            Json::Null => Value::from(()),
+            // Jinja's own null would print as "None" through `upper`, `trim` or `~`.
+            Json::Null => Value::UNDEFINED,
             Json::Bool(value) => Value::from(*value),
             Json::String(text) => Value::from(&**text),
-            Json::Number(digits) => {
-                digits.parse::<i64>().map(Value::from).or(digits.parse::<i128>().map(Value::from)).unwrap_or_else(
-                    |_| {
-                        let float = digits
-                            .parse::<f64>()
-                            .ok()
-                            .filter(|float| Decimal::parse(&format!("{float:e}")) == Decimal::parse(digits));
-                        float.map_or_else(|| Exact::value(PLAIN, json.clone()), Value::from)
-                    },
-                )
-            }
+            Json::Number(digits) => digits
+                .parse::<i64>()
+                .map(Value::from)
+                .or(digits.parse::<i128>().map(Value::from))
+                .unwrap_or_else(|_| {
+                    let float = digits.parse::<f64>().unwrap_or(f64::NAN);
+                    self.spellings.lock().unwrap_or_else(PoisonError::into_inner).insert(float.to_bits(), json.clone());
+                    Value::from(float)
+                }),
             _ => Value::from_object(Container { json: json.clone(), render: self.clone() }),
         }
+    }
+
+    /// A list may still go through a filter. Anything else goes straight to the output.
+    fn printed(self: &Arc<Self>, json: &Json) -> Value {
+        if json.items().is_some() || json.is_null() { self.wrap(json) } else { Exact::value(PLAIN, json.clone()) }
     }
 
     fn charge(&self, object: &Json) -> Result<(), Error> {
@@ -95,7 +102,7 @@ impl Object for Render {
         let path = &self.paths[index];
         let Some(mut local) = args.get(1).cloned() else {
             let found = self.found[index].get_or_init(|| self.event.get(path).unwrap_or_default());
-            return Ok(Exact::value(PLAIN, found.clone()));
+            return Ok(self.printed(found));
         };
         let mut steps = path.steps.get(1..).unwrap_or_default();
         while let (None, Some((path::Step::Key(name, index), rest))) =
@@ -110,7 +117,7 @@ impl Object for Render {
         }
         let json = to_json(state, &local, 0)?;
         self.charge(&json)?;
-        Ok(Exact::value(PLAIN, path::get(&json, steps, self.event.lists(Root::Body)).unwrap_or_default()))
+        Ok(self.printed(&path::get(&json, steps, self.event.lists(Root::Body)).unwrap_or_default()))
     }
 }
 
@@ -171,6 +178,11 @@ impl Object for Exact {
     }
 }
 
+fn spelling(state: &State<'_, '_>, number: &Value) -> Option<Json> {
+    let float = f64::try_from(number.clone()).ok().filter(|_| !number.is_integer())?;
+    state.lookup(PATHS)?.downcast_object_ref::<Render>()?.spellings.lock().ok()?.get(&float.to_bits()).cloned()
+}
+
 pub(super) fn to_marked_json(state: &State<'_, '_>, value: &Value) -> Result<(char, Json), Error> {
     Ok((value.downcast_object_ref::<Exact>().map_or(PLAIN, |exact| exact.kind), to_json(state, value, 0)?))
 }
@@ -186,6 +198,7 @@ pub(super) fn to_json(state: &State<'_, '_>, value: &Value, depth: usize) -> Res
     Ok(match value.kind() {
         ValueKind::Undefined | ValueKind::None => Json::Null,
         ValueKind::Bool => Json::Bool(value.is_true()),
+        ValueKind::Number if let Some(written) = spelling(state, value) => written,
         ValueKind::Number => {
             Json::parse(value.to_string().into()).map_err(|_| invalid("a result is not a finite number".into()))?
         }

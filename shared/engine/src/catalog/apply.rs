@@ -11,7 +11,10 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Caller, ConnectionEntry, Head, RouteEntry, TO_ROUTE, UNNAMED, Version, VersionSummary, secrets::hide};
+use super::{
+    Caller, ConnectionEntry, Head, RouteEntry, TO_ROUTE, UNNAMED, Version, VersionSummary, edit::used_connections,
+    secrets::hide,
+};
 use crate::{Engine, Error, Result, base::MOST_CONFLICTS, ports::Expect};
 
 const MOST_HISTORY: usize = 500;
@@ -284,8 +287,15 @@ impl Engine {
                 .into_iter()
                 .filter(|(_, secret)| secret.is_remote())
                 .map(|(place, _)| Place(place.0[..2].to_vec()));
-            let on_aws = config.connections.iter().filter(|(_, connection)| connection.arn.is_some());
-            remote.chain(on_aws.map(|(name, _)| Place::of("connections").key(name))).collect::<Vec<_>>()
+            let on_aws = config
+                .connections
+                .iter()
+                .filter(|(_, connection)| connection.uses_aws_rights())
+                .map(|(name, _)| Place::of("connections").key(name));
+            let senders = config.routes.iter().filter(|(_, route)| {
+                used_connections(route, config).any(|(_, connection)| connection.uses_aws_rights())
+            });
+            remote.chain(on_aws).chain(senders.map(|(name, _)| Place::of("routes").key(name))).collect::<Vec<_>>()
         };
         let differs = |place: &Place| match place.0[0].as_str() {
             "routes" => current.routes.get(&place.0[1]) != config.routes.get(&place.0[1]),
@@ -340,6 +350,7 @@ impl Engine {
                 changed_at: now,
                 inactive: route.status == RouteStatus::Inactive,
                 is_sequenced: route.order.is_some() || route.coalesce.is_some(),
+                paused: head.routes.get(&id).and_then(|old| old.paused.clone()),
                 deleted_at: None,
                 edited: (!is_file && changed.contains(&("route", name)))
                     || head.routes.get(&id).is_some_and(|old| old.edited),
@@ -348,15 +359,17 @@ impl Engine {
             head.routes.insert(id, entry);
             head.unpublished.push(id);
         }
-        head.connections.values_mut().for_each(|entry| entry.retired = true);
+        for (id, entry) in &mut head.connections {
+            let is_changed = changed.contains(&("connection", id));
+            (entry.retired, entry.edited) = (true, if is_changed { !is_file } else { entry.edited });
+        }
         for (id, connection) in draft.config.connections.iter().chain(&draft.unnamed) {
             let label = if id.starts_with(UNNAMED) {
                 mask_url(connection.url.as_ref().and_then(Secret::text).unwrap_or_default())
             } else {
                 id.clone()
             };
-            let edited = (!is_file && changed.contains(&("connection", id)))
-                || head.connections.get(id).is_some_and(|old| old.edited);
+            let edited = head.connections.get(id).map_or(!is_file, |old| old.edited);
             let connection = self.seal(&head.place("connection", id), connection);
             head.connections.insert(id.clone(), ConnectionEntry { label, retired: false, edited, connection });
         }
@@ -384,7 +397,7 @@ fn changes(head: &Head, current: &Config, draft: &Draft) -> Vec<ConfigChange> {
             (_, None) => Action::Delete,
             _ => Action::Change,
         };
-        let edited = head.connections.get(name).is_some_and(|entry| entry.edited && !entry.retired);
+        let edited = head.connections.get(name).is_some_and(|entry| entry.edited);
         add("connection", name, action, diff(&shown_before.connections, name, &shown_after.connections, name), edited);
     }
     for (name, route) in &draft.config.routes {

@@ -1,6 +1,6 @@
 //! Reading the config back, and the edits that are made by name: delete, restore, activate, roll back.
 
-use hookweir_core::config::{Config, Many, Reference, RouteStatus};
+use hookweir_core::config::{Config, Connection, Many, Reference, Route, RouteStatus};
 
 use super::{Applied, Apply, Caller, Head, VersionSummary};
 use crate::{Engine, Error, Result};
@@ -58,13 +58,7 @@ impl Engine {
             if config.routes.insert(entry.name.clone(), rules.route.clone()).is_some() {
                 return Err(Error::Conflict(format!("a route named `{}` is not deleted", entry.name)));
             }
-            let used = rules
-                .route
-                .branches
-                .iter()
-                .flat_map(|branch| branch.to.iter())
-                .filter_map(|to| to.0.connection.as_ref());
-            for (name, connection) in used.filter_map(|name| old.config.connections.get_key_value(name)) {
+            for (name, connection) in used_connections(&rules.route, &old.config) {
                 config.connections.entry(name.clone()).or_insert_with(|| connection.clone());
             }
             Ok(())
@@ -85,14 +79,28 @@ impl Engine {
             route.source.verify_token = today.verify_token;
         }
         let roll_back = |config: &mut Config| {
-            config.routes = routes;
-            for (name, connection) in &old.config.connections {
+            for (name, connection) in routes.values().flat_map(|route| used_connections(route, &old.config)) {
+                let has_credentials = connection.clone().secrets_mut().len() > usize::from(connection.url.is_some());
+                if has_credentials && !config.connections.contains_key(name) {
+                    return Err(Error::Conflict(format!(
+                        "that version sends to `{name}`, which has been deleted; a rollback revives no credentials, so add it again first"
+                    )));
+                }
                 config.connections.entry(name.clone()).or_insert_with(|| connection.clone());
             }
+            config.routes = routes;
             Ok(())
         };
         self.edit(caller, &head, dry_run, roll_back).await
     }
+}
+
+pub(super) fn used_connections<'a>(
+    route: &'a Route,
+    config: &'a Config,
+) -> impl Iterator<Item = (&'a String, &'a Connection)> {
+    let names = route.branches.iter().flat_map(|branch| branch.to.iter()).filter_map(|to| to.0.connection.as_ref());
+    names.filter_map(|name| config.connections.get_key_value(name))
 }
 
 fn deleted(name: &str) -> Error {

@@ -58,6 +58,8 @@ pub(crate) struct RouteEntry {
     pub(crate) version: u64,
     pub(crate) changed_at: Time,
     pub(crate) inactive: bool,
+    /// By an operator, with the reason. It is state, which no `apply` undoes.
+    pub(crate) paused: Option<String>,
     pub(crate) is_sequenced: bool,
     pub(crate) deleted_at: Option<Time>,
     /// Last changed through the API, and not from a file.
@@ -95,6 +97,13 @@ pub(crate) struct Version {
 /// Connection ids that no name can clash with.
 pub(crate) const UNNAMED: &str = "~";
 pub(crate) const TO_ROUTE: &str = "route:";
+
+impl RouteEntry {
+    /// Why the route's events are stored and not sent.
+    pub(crate) fn pause(&self) -> Option<String> {
+        self.paused.clone().or_else(|| self.inactive.then(|| "the route is inactive".into()))
+    }
+}
 
 impl Head {
     pub(crate) fn key(account: &AccountId) -> String {

@@ -77,7 +77,7 @@ impl Engine {
             account: head.account.clone(),
             revision: head.revision,
             version: entry.version,
-            inactive: entry.inactive,
+            inactive: entry.pause().is_some(),
             deleted: entry.deleted_at.is_some(),
             is_sequenced: entry.is_sequenced,
             rate: head.plan.as_ref().and_then(|(_, plan)| plan.rate),

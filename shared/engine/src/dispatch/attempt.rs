@@ -25,6 +25,8 @@ use crate::{
     row::Attempt,
 };
 
+const SLOW: Duration = Duration::from_secs(2);
+
 pub(super) struct Outcome {
     pub(super) index: usize,
     pub(super) number: u32,
@@ -112,6 +114,7 @@ impl Engine {
             number: claim.number,
             ..record_attempt(at, began, content, &sent)
         });
+        lane.traffic.is_slow.store(began.elapsed() > SLOW, std::sync::atomic::Ordering::Relaxed);
         let (health, next) = match sent {
             Err(SendError::Refused(reason)) => return Next::Fail(reason),
             Err(SendError::NoAnswer(reason)) => (Health::Down, Next::Retry { reason, asked: None }),
@@ -135,10 +138,13 @@ impl Engine {
                 )
             }
         };
-        let (excuse, wake) = self.note_health(lane, health, claim.is_probe).await.unwrap_or_else(|error| {
-            tracing::warn!(%error, "could not update a connection's breaker");
-            (claim.is_probe.then(|| "the breaker is open".into()).filter(|_| health == Health::Down), None)
-        });
+        let (excuse, wake) = self
+            .note_health(head, lane, content.event.record.id, health, claim.is_probe)
+            .await
+            .unwrap_or_else(|error| {
+                tracing::warn!(%error, "could not update a connection's breaker");
+                (claim.is_probe.then(|| "the breaker is open".into()).filter(|_| health == Health::Down), None)
+            });
         outcome.wakes.extend(wake);
         match excuse {
             Some(reason) => Next::Hold(self.gate(lane).await.unwrap_or_default(), reason),

@@ -104,7 +104,8 @@ impl Engine {
         let delivery = &mut rest[0];
         let is_probe = turn.is_probe && gate.paused.is_none() && draft.claims.is_empty();
         let hold = gate.hold().filter(|_| !is_probe);
-        let first_flight = delivery.due.is_none() && delivery.lease.is_none();
+        // Only a new row has an intake message that brings it back if this worker dies.
+        let first_flight = draft.before.is_none() && delivery.due.is_none();
         (delivery.lease, delivery.due) = (None, Some(delivery.due.unwrap_or(id.time())));
         delivery.behind = match &delivery.order {
             Some(key) => {
@@ -121,6 +122,10 @@ impl Engine {
             delivery.unhold();
         }
         if delivery.behind {
+            return Ok(());
+        }
+        if first_flight && self.is_slow(lane) {
+            draft.wakes.push(lane.drain(Line::To, self.now()));
             return Ok(());
         }
         let content = draft.contents.get(index).cloned().flatten();

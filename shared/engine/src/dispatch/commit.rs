@@ -35,6 +35,9 @@ pub(crate) struct Draft {
     pub(super) claims: Vec<Claim>,
     pub(super) is_busy: bool,
     pub(super) took_quota: bool,
+    /// Written even if nothing in it changes.
+    must_write: bool,
+    is_new: bool,
 }
 
 impl Draft {
@@ -51,11 +54,13 @@ impl Draft {
             claims,
             is_busy: false,
             took_quota: false,
+            must_write: false,
+            is_new: true,
         }
     }
 
     pub(crate) fn of(row: Row) -> Draft {
-        Draft { before: Some(row.clone()), ..Draft::new(row) }
+        Draft { before: Some(row.clone()), is_new: false, ..Draft::new(row) }
     }
 
     /// Whether the store has this delivery already.
@@ -64,11 +69,15 @@ impl Draft {
     }
 
     fn is_unchanged(&self) -> bool {
-        self.before.as_ref() == Some(&self.row) && self.attempts.is_empty()
+        self.before.as_ref() == Some(&self.row) && self.attempts.is_empty() && !self.must_write
     }
 }
 
 impl Engine {
+    fn is_late(&self, id: EventId) -> bool {
+        self.now().since(id.time()) >= self.settings.settle / 2
+    }
+
     fn change(&self, draft: &mut Draft) -> Change {
         let (now, row) = (self.now(), &mut draft.row);
         (row.revision, row.stamp, row.updated) =
@@ -80,7 +89,7 @@ impl Engine {
             self.settings.row_retention
         };
         row.expires = (!row.is_open()).then(|| now + life);
-        let is_late = now.since(row.id.time()) >= self.settings.settle / 2;
+        let is_late = self.is_late(row.id);
         Change {
             before: draft.before.take(),
             row: row.clone(),
@@ -142,8 +151,12 @@ impl Engine {
                         // An erased event may have been logged again from a copy in the queue.
                         let erased =
                             if found.erased { self.ports.log.erase(&found.account, &[found.id]).await } else { Ok(()) };
+                        // An event that was logged late may lie behind the reconciler's watermark. A late write shows it.
+                        let must_write = draft.is_new && !found.is_open() && self.is_late(found.id);
                         results[place].result = self.abandon(head, draft).await.and(erased);
-                        pending.extend(results[place].result.is_ok().then(|| (place, Draft::of(found))));
+                        pending.extend(
+                            results[place].result.is_ok().then(|| (place, Draft { must_write, ..Draft::of(found) })),
+                        );
                     }
                     Err(error) => results[place].result = self.abandon(head, draft).await.and(Err(error)),
                 }
@@ -198,7 +211,7 @@ impl Engine {
         &self,
         head: &Head,
         id: EventId,
-        is_chosen: impl Fn(&Delivery) -> bool,
+        is_chosen: impl Fn(&mut Delivery) -> bool,
     ) -> Result<usize> {
         let Some(row) = self.ports.store.rows(&head.account, &[id]).await?.pop().flatten() else { return Ok(0) };
         let (now, mut restarted) = (self.now(), 0);

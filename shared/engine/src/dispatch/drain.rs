@@ -183,7 +183,7 @@ impl Engine {
         let Some(entry) = head.routes.get(&route) else { return Ok(Front::default()) };
         let is_surging =
             state.paused.is_some() && self.rules(&head, route, entry.version).await?.route.max_waiting.is_some();
-        let is_paused = entry.inactive || entry.deleted_at.is_some() || is_surging;
+        let is_paused = entry.pause().is_some() || entry.deleted_at.is_some() || is_surging;
         if is_paused && state.discard_before.is_none() {
             return Ok(Front::default());
         }

@@ -41,8 +41,8 @@ impl Engine {
     }
 
     async fn pause_of(&self, head: &Head, route: RouteId, rules: &Rules, is_new: bool) -> Result<Option<String>> {
-        if head.routes.get(&route).is_some_and(|entry| entry.inactive) {
-            return Ok(Some("the route is inactive".into()));
+        if let Some(reason) = head.routes.get(&route).and_then(|entry| entry.pause()) {
+            return Ok(Some(reason));
         }
         if rules.route.max_waiting.is_some()
             && let Some(reason) = self.route_state(&head.account, route).await?.paused

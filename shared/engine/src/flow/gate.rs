@@ -2,11 +2,19 @@
 
 use std::time::Duration;
 
-use hookweir_core::time::{DAY, MINUTE, SECOND, Time};
+use hookweir_core::{
+    id::EventId,
+    time::{DAY, MINUTE, SECOND, Time},
+};
 use serde::{Deserialize, Serialize};
 
 use super::Lane;
-use crate::{Engine, Result, message::Message, row::Line};
+use crate::{
+    Engine, Result,
+    catalog::Head,
+    message::Message,
+    row::{Delivery, Line, Status},
+};
 
 pub(crate) const BREAKER_HOLD: Duration = DAY.saturating_mul(7);
 const FAILURES_TO_OPEN: u32 = 10;
@@ -19,6 +27,8 @@ pub(crate) struct Gate {
     pub(crate) paused: Option<String>,
     /// In a row.
     pub(crate) failures: u32,
+    /// The events of those failures. Some may have used up their attempts before the breaker opened.
+    casualties: Vec<EventId>,
     pub(crate) open: Option<Open>,
     /// When the last hold ended. The backlog goes out at a pace that grows from then.
     pub(crate) released_at: Time,
@@ -52,7 +62,7 @@ impl Gate {
         self.paused.clone().or_else(open)
     }
 
-    fn note(&mut self, health: Health, is_probe: bool, now: Time) {
+    fn note(&mut self, event: EventId, health: Health, is_probe: bool, now: Time) {
         match (health, &mut self.open) {
             (Health::Gone(status), _) => {
                 self.paused = self
@@ -62,7 +72,7 @@ impl Gate {
             }
             (Health::Answered, open) => {
                 self.released_at = if open.take().is_some() { now } else { self.released_at };
-                self.failures = 0;
+                (self.failures, self.casualties) = (0, Vec::new());
             }
             (Health::Down, Some(open)) if is_probe => {
                 open.probes += 1;
@@ -71,6 +81,7 @@ impl Gate {
             (Health::Down, Some(_)) => {}
             (Health::Down, open) => {
                 self.failures += 1;
+                self.casualties.extend((!self.casualties.contains(&event)).then_some(event));
                 *open = (self.failures >= FAILURES_TO_OPEN).then_some(Open {
                     since: now,
                     next_probe: now + probe_interval(0),
@@ -129,7 +140,9 @@ impl Engine {
     /// against it, and the wake-up that the change calls for.
     pub(crate) async fn note_health(
         &self,
+        head: &Head,
         lane: &Lane,
+        event: EventId,
         health: Health,
         is_probe: bool,
     ) -> Result<(Option<String>, Option<Message>)> {
@@ -139,7 +152,7 @@ impl Engine {
             return Ok((None, None));
         }
         let now = self.now();
-        let (before, after) = self.change_gate(lane, |gate| gate.note(health, is_probe, now)).await?;
+        let (before, after) = self.change_gate(lane, |gate| gate.note(event, health, is_probe, now)).await?;
         let news = match (before.open, after.open) {
             _ if before.paused.is_none() && after.paused.is_some() => {
                 Some(("connection_paused", "answered that it is gone, so its deliveries are held"))
@@ -150,6 +163,17 @@ impl Engine {
         };
         if let Some((kind, what)) = news {
             self.alert(&lane.account, kind, format!("{} {what}", lane.label)).await;
+        }
+        if before.open.is_some() && after.open.is_none() {
+            // Only once for each, or a payload that always fails would open the breaker again and again.
+            let was_cut_short = |delivery: &mut Delivery| {
+                delivery.connection == lane.id
+                    && delivery.status == Status::Failed
+                    && !std::mem::replace(&mut delivery.revived, true)
+            };
+            for id in &before.casualties {
+                self.restart(head, *id, was_cut_short).await?;
+            }
         }
         let is_excused = matches!(health, Health::Gone(_)) || before.open.is_some();
         let wake = before.open.map(|_| lane.drain(Line::Held, after.open.map_or(now, |open| open.next_probe)));

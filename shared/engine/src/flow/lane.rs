@@ -52,6 +52,8 @@ pub(crate) struct Traffic {
     /// Attempts in flight or waiting in memory for a slot, and the bytes that they hold.
     pub(super) tickets: AtomicUsize,
     pub(super) bytes: AtomicUsize,
+    /// Its last attempt took long.
+    pub(crate) is_slow: AtomicBool,
     /// With when it was read.
     pub(super) gate: Mutex<Option<(Time, Gate)>>,
 }
@@ -100,6 +102,12 @@ impl Engine {
             valid_until,
         };
         Ok(all.entry(key).insert_entry(Arc::new(lane)).get().clone())
+    }
+
+    /// An invocation lasts as long as its slowest attempt, so on AWS a slow connection's first attempts go by way of the
+    /// retry queue, and leave the intake queue's consumers to the rest.
+    pub(crate) fn is_slow(&self, lane: &Lane) -> bool {
+        !self.settings.alone() && lane.traffic.is_slow.load(Ordering::Relaxed)
     }
 
     /// From now on no attempt starts. Those in flight finish.

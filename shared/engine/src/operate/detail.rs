@@ -65,7 +65,7 @@ pub struct DeliveryView {
 
 impl Engine {
     pub(super) async fn load(&self, caller: &Caller, id: EventId) -> Result<(Arc<Head>, Row, Option<Arc<Record>>)> {
-        let head = self.current_head(&caller.account).await?;
+        let (head, ()) = futures::try_join!(self.current_head(&caller.account), self.require_whole_store())?;
         let ids = [id];
         let (row, mut records) =
             futures::try_join!(self.row_or_archived(&head, id), self.ports.log.read(&caller.account, &ids))?;

@@ -137,6 +137,9 @@ impl Engine {
                 trial.body.into(),
             ),
         };
+        if record.rejection.is_some() {
+            return Err(Error::Conflict("a rejected request was never verified, so rules do not see it".into()));
+        }
         explain(&config, &trial.route, record, false)
     }
 

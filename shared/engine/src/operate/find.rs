@@ -186,6 +186,7 @@ impl Engine {
     }
 
     pub(super) async fn find(&self, head: &Head, search: Search<'_>) -> Result<Found> {
+        self.require_whole_store().await?;
         let Search { query, limit, record_bytes, .. } = search;
         let text = query.q.as_deref().map(Query::parse).transpose().map_err(Error::Invalid)?;
         let filter = RowFilter {

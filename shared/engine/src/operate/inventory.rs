@@ -27,7 +27,7 @@ use crate::{
 pub struct RouteView {
     pub id: RouteId,
     pub name: String,
-    /// `active`, `inactive`, `paused` (by `max_waiting`) or `deleted`.
+    /// `active`, `inactive`, `paused` (by an operator or by `max_waiting`) or `deleted`.
     pub status: String,
     /// The whole inbound URL. Read-only tokens do not see it.
     pub url: Option<String>,
@@ -87,7 +87,7 @@ impl Engine {
             };
             let paused =
                 states.iter().find(|(route, _)| route.parse() == Ok(*id)).and_then(|(_, state)| state.paused.clone());
-            let paused_reason = paused.filter(|_| route.max_waiting.is_some());
+            let paused_reason = entry.paused.clone().or(paused.filter(|_| route.max_waiting.is_some()));
             let status = [
                 (entry.deleted_at.is_some(), "deleted"),
                 (entry.inactive, "inactive"),
@@ -113,12 +113,31 @@ impl Engine {
         Ok(views)
     }
 
-    /// Ends a route's pause, whether it paused itself or is inactive. Its stored events go out, or are discarded.
+    /// Stores a route's events as `paused` until it is resumed, whatever is applied meanwhile.
+    pub async fn pause_route(&self, caller: &Caller, name: &str) -> Result<()> {
+        caller.require_write()?;
+        let (route, _) = self.current_head(&caller.account).await?.route(name)?;
+        self.set_route_pause(caller, route, Some(format!("the route was paused by {}", caller.name))).await
+    }
+
+    async fn set_route_pause(&self, caller: &Caller, route: RouteId, reason: Option<String>) -> Result<()> {
+        let change = |head: &mut Head| {
+            if let Some(entry) = head.routes.get_mut(&route).filter(|entry| entry.paused != reason) {
+                entry.paused.clone_from(&reason);
+                head.unpublished.push(route);
+            }
+        };
+        self.change_head(&caller.account, change).await?;
+        self.publish(&caller.account).await
+    }
+
+    /// Ends a route's pause, whatever its cause. Its stored events go out, or are discarded.
     pub async fn resume_route(&self, caller: &Caller, name: &str, discard: bool) -> Result<()> {
         caller.require_write()?;
         let head = self.current_head(&caller.account).await?;
         let (route, entry) = head.route(name)?;
         self.end_surge(&head.account, route, discard).await?;
+        self.set_route_pause(caller, route, None).await?;
         if entry.inactive {
             self.set_route_status(caller, name, RouteStatus::Active).await?;
         }
@@ -180,6 +199,9 @@ impl Engine {
         let (head, lane) = self.named_lane(caller, name).await?;
         if !head.connections.contains_key(&*lane.id) {
             return Err(Error::Invalid("a route is tested by sending it an event".into()));
+        }
+        if lane.connection.uses_aws_rights() {
+            caller.require_admin()?;
         }
         let route = serde_json::json!({ "branches": [{ "to": [{ "connection": "test" }] }] });
         let route = serde_json::from_value(route).expect("the test route is valid");

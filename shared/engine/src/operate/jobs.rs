@@ -47,6 +47,7 @@ pub enum JobState {
 #[serde(deny_unknown_fields)]
 pub struct NewJob {
     pub kind: JobKind,
+    #[serde(deserialize_with = "known_keys_only")]
     pub filter: EventQuery,
     /// Send only to this connection.
     pub only: Option<String>,
@@ -71,13 +72,24 @@ pub struct Job {
     pub steps: u32,
 }
 
+/// A misspelt key would otherwise widen the job to every event.
+fn known_keys_only<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<EventQuery, D::Error> {
+    let (given, known) = (serde_json::Map::deserialize(deserializer)?, serde_json::json!(EventQuery::default()));
+    if let Some(key) = given.keys().find(|key| known.get(key).is_none()) {
+        return Err(serde::de::Error::custom(format!("a filter has no key `{key}`")));
+    }
+    serde_json::from_value(given.into()).map_err(serde::de::Error::custom)
+}
+
 impl Job {
-    fn applies_to(&self, row: &Row) -> bool {
+    fn applies_to(&self, head: &Head, row: &Row) -> bool {
+        let is_deleted = head.routes.get(&row.id.route()).is_none_or(|entry| entry.deleted_at.is_some());
         let asked_for = |status| self.filter.status == Some(status);
         match self.kind {
             // A batch and its items, or an event and its duplicates, would go out twice.
             JobKind::Replay => {
                 !row.erased
+                    && !is_deleted
                     && row.status() != Status::Rejected
                     && ![Status::Split, Status::Duplicate]
                         .into_iter()
@@ -128,7 +140,7 @@ impl Engine {
         while !job.total_is_exact && began.elapsed() < Duration::from_secs(12) {
             let found =
                 self.find(&head, Search { query: &job.filter, cursor, limit: 5_000, record_bytes: None }).await?;
-            job.total += found.events.iter().filter(|(row, _)| job.applies_to(row)).count() as u64;
+            job.total += found.events.iter().filter(|(row, _)| job.applies_to(&head, row)).count() as u64;
             (cursor, job.total_is_exact) = (found.next, found.next.is_none());
         }
         if new.dry_run {
@@ -209,7 +221,7 @@ impl Engine {
         let mut found = self
             .find(head, Search { query: &job.filter, cursor: job.cursor, limit: STEP_EVENTS, record_bytes })
             .await?;
-        found.events.retain(|(row, _)| job.applies_to(row));
+        found.events.retain(|(row, _)| job.applies_to(head, row));
         if job.kind == JobKind::Retry {
             let retries = found.events.iter().map(|(row, _)| {
                 self.retry_row(head, row.id, job.only.as_deref(), job.filter.status == Some(Status::Delivered))

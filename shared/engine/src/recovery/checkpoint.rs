@@ -28,6 +28,8 @@ const PLACE: &str = "reconciled";
 pub(crate) struct Checkpoint {
     pub(super) number: u64,
     pub(super) at: Time,
+    /// Rows from before this may have been pruned. It never falls, even if their retention is raised.
+    pub(super) pruned_before: Time,
     pub(super) accounts: BTreeMap<AccountId, Progress>,
     /// The stored document that this was read from.
     #[serde(skip)]
@@ -75,6 +77,7 @@ impl Engine {
     pub(super) async fn save_checkpoint(&self, checkpoint: &mut Checkpoint) -> Result<()> {
         let last = checkpoint.number;
         (checkpoint.number, checkpoint.at) = (last + 1, self.now());
+        checkpoint.pruned_before = checkpoint.pruned_before.max(checkpoint.at - self.settings.row_retention);
         if self.settings.alone() {
             return self.set_cell(&AccountId::default(), PLACE, None, checkpoint).await;
         }

@@ -86,6 +86,9 @@ impl Engine {
             *status.refused.entry(counter.name.rsplit('/').next().unwrap_or_default().into()).or_default() +=
                 counter.value;
         }
+        if !caller.is_admin() {
+            status.errors.fill("storage cannot be reached; an admin's status has the cause".into());
+        }
         status.errors.dedup();
         let is_whole = status.integrity.as_ref().is_some_and(|integrity| integrity.missing == 0);
         status.healthy =
@@ -120,7 +123,8 @@ impl Engine {
 
     /// Looks at the oldest events that should have rows, and at those that the reconciler has not reached.
     async fn integrity(&self, account: &AccountId) -> Result<(Integrity, Option<Time>)> {
-        let ((oldest, settled), checkpoint) = futures::try_join!(self.settled_range(), self.checkpoint())?;
+        let checkpoint = self.checkpoint().await?;
+        let (oldest, settled) = self.settled_range(&checkpoint).await?;
         let watermark = checkpoint
             .accounts
             .get(account)

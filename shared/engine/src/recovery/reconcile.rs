@@ -101,11 +101,14 @@ impl Engine {
     }
 
     /// The ids between which the store must have every logged event.
-    pub(super) async fn settled_range(&self) -> Result<(EventId, EventId)> {
+    pub(super) async fn settled_range(&self, checkpoint: &Checkpoint) -> Result<(EventId, EventId)> {
         let now = self.now();
         let oldest_unread = self.ports.queue.depth().await.ok().and_then(|depth| depth.oldest);
         let settled = oldest_unread.unwrap_or(now).min(now) - self.settings.settle;
-        Ok((EventId::first_at(now - self.settings.row_retention), EventId::first_at(settled)))
+        Ok((
+            EventId::first_at(checkpoint.pruned_before.max(now - self.settings.row_retention)),
+            EventId::first_at(settled),
+        ))
     }
 
     async fn reconcile(
@@ -120,7 +123,7 @@ impl Engine {
         if checkpoint.number == 0 && !dry_run {
             self.save_checkpoint(checkpoint).await?;
         }
-        let (oldest, settled) = self.settled_range().await?;
+        let (oldest, settled) = self.settled_range(checkpoint).await?;
         let mut progress = checkpoint.accounts.get(account).cloned().unwrap_or_default();
         let mut has_changes = !dry_run;
         loop {
@@ -134,6 +137,11 @@ impl Engine {
             let changed = if has_changes { self.ports.store.changed(account, STEP_EVENTS).await? } else { Vec::new() };
             has_changes = changed.len() == STEP_EVENTS;
             rows.extend(changed.iter().cloned());
+            // An erase may have been cut short between the row and the log.
+            let erased: Vec<_> = rows.iter().filter(|row| row.erased && !dry_run).map(|row| row.id).collect();
+            if !erased.is_empty() {
+                self.ports.log.erase(account, &erased).await?;
+            }
             progress.watermark = ids.last().copied().or(progress.watermark);
             progress.untallied.extend(rows.iter().map(|row| row.id.time().floor(MINUTE)));
             let is_done = ids.is_empty() && !has_changes;

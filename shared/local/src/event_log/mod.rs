@@ -46,6 +46,8 @@ pub(crate) struct EventLog {
     shared: Arc<Shared>,
     commands: mpsc::Sender<writer::Command>,
     clock: Arc<dyn Clock>,
+    /// Retention must not copy forward a record that is being erased.
+    rewriting: tokio::sync::Mutex<()>,
 }
 
 struct Shared {
@@ -132,7 +134,7 @@ impl EventLog {
             arrived: Notify::new(),
         });
         let commands = writer::spawn(shared.clone(), appender)?;
-        Ok(Arc::new(EventLog { shared, commands, clock }))
+        Ok(Arc::new(EventLog { shared, commands, clock, rewriting: <_>::default() }))
     }
 
     async fn command(&self, frames: Vec<writer::Entry>, rotate: bool) -> Result<()> {
@@ -260,6 +262,7 @@ impl Log for EventLog {
 
     async fn erase(&self, account: &AccountId, ids: &[EventId]) -> Result<()> {
         let (shared, account, ids) = (self.shared.clone(), account.clone(), ids.to_vec());
+        let _alone = self.rewriting.lock().await;
         blocking(move || shared.erase(&account, &ids)).await
     }
 

@@ -54,6 +54,7 @@ impl EventLog {
         let limit = first_needed.min(cursor);
         let first_kept_file = self.shared.series.starts().into_iter().rfind(|start| *start <= limit).unwrap_or(0);
         survivors.retain(|position| *position < first_kept_file);
+        let _alone = self.rewriting.lock().await;
         let (mut copies, mut bytes) = (Vec::new(), 0);
         for position in survivors {
             let Some(frame) = self.shared.series.read(position)?.filter(|frame| frame.kind != ERASED) else { continue };
