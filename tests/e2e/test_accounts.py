@@ -85,6 +85,11 @@ def test_a_full_token_can_neither_make_nor_revoke_an_admin_token(deployment):
     assert ok(team.api("GET", "/accounts/default", token=admin["token"]))["id"] == "default"
 
 
+def test_a_token_cannot_pass_for_the_root_token_in_the_history(deployment):
+    reply = Account(deployment).api("POST", "/tokens", {"name": "root"})
+    assert refusal(reply) == (400, "invalid_request")
+
+
 def test_the_api_does_not_read_the_servers_environment_or_files(deployment):
     for reference in ({"env": "PATH"}, {"file": "serve.log"}):
         config = {"routes": {"never": {"source": {"secrets": [reference]}}}}
@@ -108,5 +113,13 @@ def test_only_an_admin_sets_up_what_carries_the_deployments_rights(aws: Aws, con
 
     # Nor does it come back by a rollback once the admin has taken it away.
     ok(team.as_admin("PUT", "/config", {"config": {}, "options": {"prune": True}}))
-    assert team.api("POST", "/config/rollback", {"version": 1}).status in (403, 422)
+    assert team.api("POST", "/config/rollback", {"version": 1}).status in (403, 409)
     assert team.get("/config")["config"].get(kind, {}) == {}
+
+
+def test_only_an_admin_sends_to_a_connection_with_the_deployments_rights(aws: Aws):
+    team = Account(aws)
+    ok(team.as_admin("PUT", "/config", {"config": PRIVILEGED["queue"]}))
+    config = {"routes": {"mine": sends_to("x")}}
+    assert refusal(team.api("PUT", "/config", {"config": config})) == (403, "forbidden")
+    assert refusal(team.api("POST", "/connections/x/test")) == (403, "forbidden")

@@ -63,7 +63,7 @@ def test_a_rollback_does_not_revive_a_deleted_connections_credentials(team, rece
     connections = {"crm": {"url": receiver.url(), "auth": {"bearer": "leaked"}}}
     team.configure({"shop": sends_to("crm")}, connections)
     team.configure({"shop": {}}, prune=True)
-    assert refusal(team.api("POST", "/config/rollback", {"version": 1})) == (422, "invalid_config")
+    assert refusal(team.api("POST", "/config/rollback", {"version": 1})) == (409, "conflict")
 
 
 def test_kept_credentials_do_not_follow_a_connection_to_another_host(team, receiver):
@@ -121,6 +121,14 @@ def test_a_pause_that_has_ended_is_no_edit(team):
     team.cli("routes", "resume", "shop")
     assert team.apply_file({"routes": waiting(2)}).stderr == ""
     assert number(team) == 2
+
+
+def test_no_apply_ends_a_pause(team):
+    team.apply_file({"routes": waiting(1)})
+    team.cli("routes", "pause", "shop")
+    assert team.apply_file({"routes": waiting(2)}, "--force").returncode == 0
+    team.send("shop", {})
+    team.wait_for_statuses(paused=1)
 
 
 def test_serve_keeps_a_later_edit_until_it_is_forced(tmp_path):

@@ -9,7 +9,6 @@ from harness.server import Reply
 from harness.terminal import Terminal
 
 READY = "Ctrl-C"
-# Both start from the moment that they are ready, which may be just after they say so.
 SINCE = ("--since", "1h")
 
 
