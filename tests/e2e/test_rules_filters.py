@@ -14,7 +14,7 @@ PAYLOAD = """{
   "labels": {"app.io/name": "web", "*": "star", "0": "first"}, "_event": {"id": "own"}
 }"""
 ABSENT = object()
-OPERATORS = {
+OPERATORS: dict[str, list[tuple[str, Any, bool]]] = {
     "equals": [
         ("type", "order.paid", True),
         ("type", "Order.Paid", False),
