@@ -87,6 +87,7 @@ impl Client {
 
     /// Each part of `path` is one segment, whatever it holds.
     pub(crate) fn request(&self, method: Method, path: &[&str]) -> Result<RequestBuilder> {
+        anyhow::ensure!(path.iter().all(|part| !["", ".", ".."].contains(part)), "that is not a name");
         let mut url = Url::parse(&format!("{}/api/v1", self.url))?;
         url.path_segments_mut().map_err(|()| anyhow!("the deployment's URL is not valid"))?.extend(path);
         let request = self.http.request(method, url).bearer_auth(&self.token);

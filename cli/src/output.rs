@@ -29,6 +29,7 @@ pub(crate) struct Ui {
 pub(crate) enum Exit {
     /// The command worked and its answer, already printed, is no.
     No,
+    Usage(String),
     NotAllowed(String),
     Unreachable(String),
 }
@@ -37,7 +38,7 @@ impl std::fmt::Display for Exit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Exit::No => Ok(()),
-            Exit::NotAllowed(message) | Exit::Unreachable(message) => f.write_str(message),
+            Exit::Usage(message) | Exit::NotAllowed(message) | Exit::Unreachable(message) => f.write_str(message),
         }
     }
 }
@@ -54,6 +55,7 @@ pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
             return ExitCode::SUCCESS;
         }
         Some(Exit::No) => return ExitCode::from(3),
+        Some(Exit::Usage(_)) => 2,
         Some(Exit::NotAllowed(_)) => 4,
         Some(Exit::Unreachable(_)) => 5,
         None => 1,
@@ -98,6 +100,10 @@ pub(crate) fn when(time: Time) -> String {
 
 pub(crate) fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
+}
+
+pub(crate) fn events(count: u64) -> String {
+    format!("{count} event{}", if count == 1 { "" } else { "s" })
 }
 
 pub(crate) fn now() -> Time {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::events::Filter;
 use crate::{
     client::Client,
-    output::{progress, table, verdict, when},
+    output::{Exit, events, progress, table, verdict, when},
 };
 
 #[derive(clap::Args)]
@@ -40,7 +40,10 @@ impl Again {
     pub(super) async fn run(self, client: &Client, kind: JobKind) -> Result<()> {
         ensure!(
             self.id.is_some() == self.filter.is_empty(),
-            "give either an event's id or a filter, such as --status failed; --only limits it to one connection"
+            Exit::Usage(
+                "give either an event's id or a filter, such as --status failed; --only limits it to one connection"
+                    .into()
+            )
         );
         if let Some(id) = self.id {
             let answer: Value =
@@ -56,7 +59,7 @@ impl Again {
         let new = NewJob { kind, filter: self.filter.query(SortOrder::Oldest), only: self.only, dry_run: true };
         if self.dry_run || !client.ui.yes {
             let counted: Job = client.post(&["jobs"], &new).await?;
-            let count = format!("{}{} events", if counted.total_is_exact { "" } else { "at least " }, counted.total);
+            let count = format!("{}{}", if counted.total_is_exact { "" } else { "at least " }, events(counted.total));
             if self.dry_run || (counted.total == 0 && counted.total_is_exact) {
                 return client.ui.done(&counted, format!("The filter finds {count} to {}.", word(kind)));
             }
@@ -68,7 +71,7 @@ impl Again {
         }
         let job: Job = client.post(&["jobs"], &NewJob { dry_run: false, ..new }).await?;
         if self.detach {
-            return client.ui.done(&job, format!("Started {} for {} events.", job.id, job.total));
+            return client.ui.done(&job, format!("Started {} for {}.", job.id, events(job.total)));
         }
         eprintln!("Started {0}. It goes on if you leave; stop it with `hookweir jobs cancel {0}`.", job.id);
         watch(client, job).await

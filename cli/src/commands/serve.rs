@@ -89,6 +89,7 @@ impl Serve {
             .with_writer(std::io::stderr)
             .with_ansi(std::io::stderr().is_terminal())
             .with_target(false)
+            .log_internal_errors(false)
             .finish()
             .with(ours)
             .init();

@@ -1,9 +1,6 @@
 //! The intake queue, the retry queue and their dead-letter queue, on SQS.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use aws_sdk_sqs::{
@@ -15,14 +12,12 @@ use aws_sdk_sqs::{
 };
 use aws_types::SdkConfig;
 use futures::{StreamExt, TryStreamExt, stream};
-use hookweir_core::{id::AccountId, time::Time};
+use hookweir_core::time::Time;
 use hookweir_engine::{
     Error, Result,
     message::Message,
     ports::{Clock, DeadLetter, Depth, Queue},
-    row::Line,
 };
-use parking_lot::Mutex;
 
 use crate::Environment;
 
@@ -31,7 +26,6 @@ const BATCH_MESSAGES: usize = 10;
 const BATCH_BYTES: usize = 1_000_000;
 /// SQS's most. The engine sends a wake-up that comes early round again.
 const LONGEST_DELAY_SECONDS: u64 = 900;
-const CLOCK_SKEW: std::time::Duration = std::time::Duration::from_millis(100);
 
 pub(crate) struct Queues {
     client: Client,
@@ -39,8 +33,6 @@ pub(crate) struct Queues {
     retry: String,
     dead_letters: String,
     clock: Arc<dyn Clock>,
-    /// The drains that this process has sent for a time still to come. Without this each held event would start its own.
-    drains: Mutex<HashMap<(AccountId, Line), Time>>,
 }
 
 fn failed(error: impl std::error::Error) -> Error {
@@ -67,7 +59,6 @@ impl Queues {
             retry: retry_queue,
             dead_letters: dead_letter_queue,
             clock,
-            drains: Mutex::default(),
         }
     }
 
@@ -92,23 +83,8 @@ impl Queues {
 
 #[async_trait]
 impl Queue for Queues {
-    async fn send(&self, mut messages: Vec<Message>) -> Result<()> {
+    async fn send(&self, messages: Vec<Message>) -> Result<()> {
         let now = self.clock.now();
-        let drain = |message: &Message| {
-            if let Message::Drain { account, line, at } = message {
-                Some(((account.clone(), line.clone()), *at))
-            } else {
-                None
-            }
-        };
-        {
-            let mut drains = self.drains.lock();
-            // A drain that is nearly due may be this very message, which came a moment early, so it stands in for none.
-            drains.retain(|_, at| *at > now + CLOCK_SKEW);
-            messages.retain(|message| {
-                drain(message).is_none_or(|(key, at)| drains.get(&key).is_none_or(|pending| *pending > at))
-            });
-        }
         let mut batches = Vec::<(bool, usize, Vec<_>)>::new();
         for message in &messages {
             let (body, wake) = (message.encode(), message.wake());
@@ -133,12 +109,8 @@ impl Queue for Queues {
         stream::iter(batches)
             .map(|(is_wake, _, batch)| self.send_batch(is_wake, batch))
             .buffer_unordered(16)
-            .try_collect::<()>()
-            .await?;
-        self.drains.lock().extend(
-            messages.iter().filter_map(drain).filter(|(_, at)| at.since(now).as_secs() < LONGEST_DELAY_SECONDS),
-        );
-        Ok(())
+            .try_collect()
+            .await
     }
 
     async fn depth(&self) -> Result<Depth> {

@@ -67,6 +67,9 @@ impl Evidence<'_> {
             "{} messages never end",
             self.history.world.queue.lock().len()
         );
+        // Wake-ups that multiply would break no promise but the bill's.
+        let messages = self.history.world.messages_sent.load(std::sync::atomic::Ordering::Relaxed);
+        require!(messages <= 150 * self.rows.len(), "{messages} messages were sent for {} events", self.rows.len());
         Ok(())
     }
 

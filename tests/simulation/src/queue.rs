@@ -1,6 +1,6 @@
 //! A queue like SQS: unordered, at least once, with a longest delay, a visibility timeout and dead letters.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering, time::Duration};
 
 use async_trait::async_trait;
 use hookweir_core::time::{MINUTE, SECOND, Time};
@@ -55,6 +55,7 @@ impl World {
     }
 
     fn enqueue(&self, message: &Message) {
+        self.messages_sent.fetch_add(1, Ordering::Relaxed);
         let delay = message
             .wake()
             .map_or(Duration::ZERO, |(_, at)| SECOND * at.since(self.now()).as_secs_f64().ceil() as u32)
@@ -78,17 +79,7 @@ impl World {
 impl Queue for World {
     async fn send(&self, messages: Vec<Message>) -> Result<()> {
         for message in &messages {
-            let drain = matches!(message, Message::Drain { .. }).then(|| message.encode());
-            // Like the real queue, it sends no second drain for one that is still to come.
-            let stands_in = |queued: &Queued| {
-                queued.receives == 0 && Some(&queued.body) == drain.as_ref() && queued.visible > self.now()
-            };
-            self.call(Service::Queue, || {
-                if !self.queue.lock().iter().any(stands_in) {
-                    self.enqueue(message);
-                }
-            })
-            .await?;
+            self.call(Service::Queue, || self.enqueue(message)).await?;
         }
         Ok(())
     }

@@ -1,6 +1,11 @@
 //! Everything outside the engine's processes.
 
-use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    ops::Range,
+    sync::{Arc, atomic::AtomicUsize},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -33,6 +38,7 @@ pub struct World {
     pub(crate) table: Mutex<Table>,
     pub(crate) queue: Mutex<Vec<Queued>>,
     pub(crate) queued: Notify,
+    pub(crate) messages_sent: AtomicUsize,
     /// When the destination `flaky` is down altogether.
     pub(crate) dead_spell: Range<Time>,
     pub(crate) received: Mutex<Vec<Received>>,
@@ -51,7 +57,7 @@ pub(crate) struct Received {
 
 impl World {
     pub(crate) fn new(seed: u64, faults: Faults, latency: Duration, dead_spell: Range<Time>) -> Arc<World> {
-        let (log, documents, table, queue, queued, received) = Default::default();
+        let (log, documents, table, queue, queued, messages_sent, received) = Default::default();
         let random = Mutex::new(StdRng::seed_from_u64(seed));
         Arc::new(World {
             began: Instant::now(),
@@ -63,6 +69,7 @@ impl World {
             table,
             queue,
             queued,
+            messages_sent,
             dead_spell,
             received,
         })

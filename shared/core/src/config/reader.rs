@@ -23,6 +23,9 @@ impl ConfigFile {
             return file;
         }
         match Node::parse(text) {
+            Ok(tree) if tree.is_null() => {
+                file.mistakes.add(Place::default(), "the config is empty; for one without routes, write `routes: {}`")
+            }
             Ok(tree) => {
                 file.config = read_past_mistakes(&tree, &mut file.mistakes);
                 file.tree = Some(tree);
@@ -32,6 +35,9 @@ impl ConfigFile {
                 let faulty = line.and_then(|line| text.lines().nth((line as usize).saturating_sub(1))).unwrap_or("");
                 let fix = match () {
                     () if faulty.contains(": {{") => "; quote a value that starts with {{",
+                    () if text.contains('\u{a0}') => {
+                        "; the file holds a non-breaking space, as text from a web page can"
+                    }
                     () if faulty.contains('\t') => "; indent with spaces, not tabs",
                     () => "",
                 };

@@ -125,6 +125,10 @@ impl Node {
         Node { name, line, dropped: Cell::new(false), shape, children }
     }
 
+    pub(super) fn is_null(&self) -> bool {
+        matches!(self.shape, Shape::Null)
+    }
+
     pub(super) fn is_list(&self) -> bool {
         matches!(self.shape, Shape::List)
     }

@@ -3,6 +3,7 @@
 use crate::{
     config::Kind,
     event::Event,
+    headers::is_credential,
     json::Json,
     path::{self, Step},
     text::shorten,
@@ -111,7 +112,11 @@ impl Chat {
                 let plain = |line: String| {
                     Json::object([("type", "mrkdwn".into()), ("text", line.into()), ("verbatim", Json::Bool(true))])
                 };
-                let lines: Vec<_> = facts.map(|(name, value)| format!("*{name}:* {value}")).collect();
+                let mut lines: Vec<_> = facts.map(|(name, value)| format!("*{name}:* {value}")).collect();
+                // Escapes can take the section past its limit. Whole lines go, and the last, with the event's id, stays.
+                while lines.len() > 1 && lines.iter().map(|line| line.chars().count() + 1).sum::<usize>() > 3_000 {
+                    lines.remove(lines.len() - 2);
+                }
                 let header = Json::object([("type", "header".into()), ("text", text("plain_text", title.clone()))]);
                 let section = Json::object([("type", "section".into()), ("text", plain(lines.join("\n")))]);
                 Json::object([("text", title.into()), ("blocks", Json::array([header, section]))])
@@ -133,34 +138,45 @@ impl Chat {
     }
 }
 
-/// The shallowest fields that say something, looked for inside the usual envelopes.
+/// The fields that say most, looked for inside the usual envelopes. None that is named as a credential is shown.
 fn leading_fields(payload: &Json) -> Vec<(String, String)> {
+    const TELLING: &str = "id name title full_name action status state conclusion amount amount_total amount_due total total_price currency \
+                           email reason ref html_url login message description";
     let inner = |outer: &'_ Json, key| outer.get(key).filter(|inner| inner.members().is_some()).cloned();
     let subject = inner(payload, "data").map_or_else(|| payload.clone(), |data| inner(&data, "object").unwrap_or(data));
-    let (mut queue, mut found) = (std::collections::VecDeque::from([(String::new(), &subject)]), Vec::new());
+    let (mut queue, mut found) = (std::collections::VecDeque::from([("", "body", 0, &subject)]), Vec::new());
     for _ in 0..500 {
-        let Some((name, value)) = queue.pop_front().filter(|_| found.len() < DEFAULT_FACTS) else { break };
-        let is_noise = name.ends_with("node_id") || (name.ends_with("url") && !name.ends_with("html_url"));
+        let Some((parent, key, depth, value)) = queue.pop_front() else { break };
+        let is_noise = key == "node_id" || (key.ends_with("url") && key != "html_url");
         match value.scalar() {
+            _ if is_credential(&key.to_lowercase()) => {}
             Some(text) if text.trim().is_empty() || is_noise => {}
-            Some(text) => found.push((
-                if name.is_empty() { "body".into() } else { shorten(&name, 60).into() },
-                shorten(text, 200).into(),
-            )),
+            Some(text) => {
+                // A telling name counts for two levels of depth.
+                let rank = depth
+                    + if TELLING.split(' ').any(|name| name == key) { 0 } else { 2 }
+                    + 3 * usize::from(matches!(value, Json::Bool(_)));
+                found.push((
+                    rank,
+                    shorten(&path::join(if depth > 1 { parent } else { "" }, key), 60).into_owned(),
+                    shorten(text, 200).into_owned(),
+                ));
+            }
             None => {
                 queue.extend(
                     value
                         .members()
                         .into_iter()
                         .flatten()
-                        .take(50)
-                        .map(|(key, member)| (path::join(&name, key), member)),
+                        .take(120)
+                        .map(|(name, member)| (key, &**name, depth + 1, member)),
                 );
-                queue.extend(value.items().and_then(|items| Some((path::join(&name, "0"), items.first()?))));
+                queue.extend(value.items().and_then(|items| Some((parent, key, depth, items.first()?))));
             }
         }
     }
-    found
+    found.sort_by_key(|(rank, ..)| *rank);
+    found.into_iter().take(DEFAULT_FACTS).map(|(_, name, text)| (name, text)).collect()
 }
 
 fn fit(message: &mut Json, limits: &[(&str, usize)]) {

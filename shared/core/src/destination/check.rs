@@ -65,7 +65,7 @@ impl Endpoint {
             }
         }
         for (key, _, message) in faults(connection).into_iter().filter(|(_, is_wrong, _)| *is_wrong) {
-            problems.add(place.key(key), message);
+            problems.add(key.split('.').fold(place.clone(), |place, key| place.key(key)), message);
         }
     }
 }
@@ -110,7 +110,7 @@ fn faults(connection: &Connection) -> Vec<(&'static str, bool, &'static str)> {
         ),
         ("sign_as", connection.sign_as.is_some() && connection.secret.is_none(), "add the `secret` to sign with"),
         ("retry", !(1..=limits::ATTEMPTS).contains(&retry.attempts), "`attempts` must be from 1 to 50"),
-        ("retry", retry.delays.is_empty() && retry.attempts > 1, "`delays` needs at least one delay"),
+        ("retry.delays", retry.delays.is_empty() && retry.attempts > 1, "`delays` needs at least one delay"),
         (
             "retry",
             retry.delays.iter().any(|delay| delay.0 > limits::RETRY_SPAN) || retry.span() > limits::RETRY_SPAN,

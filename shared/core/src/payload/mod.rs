@@ -84,9 +84,7 @@ fn read(headers: &Headers, mut body: Bytes) -> Result<(Format, Json), String> {
     if labelled_json || start.starts_with(b"{") || start.starts_with(b"[") {
         match Json::parse(body.clone()) {
             Ok(value) => return Ok((Format::Json, value)),
-            Err(cause)
-                if labelled_json || is_form || (start.starts_with(b"{\"") && !media_type.starts_with("text/")) =>
-            {
+            Err(cause) if labelled_json || is_form || (start.starts_with(b"{") && !media_type.starts_with("text/")) => {
                 return Err(format!("the body is not valid JSON: {cause}"));
             }
             Err(_) => {}

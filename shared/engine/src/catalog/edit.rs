@@ -25,6 +25,7 @@ impl Engine {
         dry_run: bool,
         change: impl FnOnce(&mut Config) -> Result<()>,
     ) -> Result<Applied> {
+        caller.require_write()?;
         let mut config = self.version(head, head.version).await?.config.clone();
         change(&mut config)?;
         self.apply(caller, config, &Apply { prune: true, dry_run, base_version: Some(head.version), force: false })

@@ -21,12 +21,14 @@ pub(crate) struct Turn {
     pub(super) is_drain: bool,
     /// The first delivery may pass an open breaker.
     pub(super) is_probe: bool,
+    /// When a drain is to look at its line next.
+    pub(super) again: Option<Time>,
     pub(super) deadline: Time,
 }
 
 impl Turn {
     pub(crate) fn everything(deadline: Time) -> Turn {
-        Turn { line: None, is_drain: false, is_probe: false, deadline }
+        Turn { line: None, is_drain: false, is_probe: false, again: None, deadline }
     }
 
     fn covers(&self, delivery: &Delivery) -> bool {

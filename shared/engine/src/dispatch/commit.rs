@@ -119,7 +119,8 @@ impl Engine {
         drafts.iter().zip(changed).map(outcome).collect()
     }
 
-    /// Claims what may go, writes the rows and sends their wake-ups. There is one result for each draft.
+    /// Claims what may go, writes the rows and sends their wake-ups. There is one result for each draft, and
+    /// one more if the turn's own line is woken again.
     pub(super) async fn commit(&self, head: &Arc<Head>, drafts: Vec<Draft>, turn: &Turn) -> Vec<Begun> {
         let mut results: Vec<Begun> = drafts.iter().map(|_| Ok(()).into()).collect();
         let (mut pending, mut wakes, mut waking): (Vec<_>, _, _) =
@@ -166,6 +167,13 @@ impl Engine {
             }
             self.back_off(conflicts).await;
         }
+        // Deliveries that found no room have said when there will be some. A drain never leads to two of its own line.
+        let is_own = |wake: &Message| wake.event().is_none() && wake.wake().map(|(line, _)| line) == turn.line.as_ref();
+        if let (Some(line), Some(at), false) = (turn.line.clone(), turn.again, wakes.iter().any(is_own)) {
+            wakes.push(Message::Drain { account: head.account.clone(), line, at });
+            waking.push(results.len());
+            results.push(Ok(()).into());
+        }
         if let Err(error) = self.wake(wakes).await {
             waking.into_iter().for_each(|place| results[place].result = Err(error.clone()));
         }
@@ -177,20 +185,6 @@ impl Engine {
             self.release(claim.permit).await;
         }
         if draft.took_quota { self.refund_quota(head, 1).await } else { Ok(()) }
-    }
-
-    /// Sends wake-ups, of which each line needs only its earliest drain.
-    pub(crate) async fn wake(&self, mut wakes: Vec<Message>) -> Result<()> {
-        if wakes.is_empty() {
-            return Ok(());
-        }
-        wakes.sort_by(|a, b| (a.event(), a.account(), a.wake()).cmp(&(b.event(), b.account(), b.wake())));
-        wakes.dedup_by(|later, first| {
-            later.event() == first.event()
-                && later.account() == first.account()
-                && later.wake().map(|w| w.0) == first.wake().map(|w| w.0)
-        });
-        self.ports.queue.send(wakes).await
     }
 
     /// Changes a row without starting any attempt, and returns it as written.

@@ -62,18 +62,18 @@ impl Engine {
         if !matches!(line, Line::To(_) | Line::Held(_) | Line::Order(_)) {
             self.reconsider(&head, &mut front.drafts, &line).await?;
         }
-        let turn =
-            Turn { line: Some(line.clone()), is_drain: message.event().is_none(), is_probe: front.is_probe, deadline };
-        let (mut all, taken) = (Begun::from(Ok(())), front.drafts.len());
+        let turn = Turn {
+            line: Some(line.clone()),
+            is_drain: message.event().is_none(),
+            is_probe: front.is_probe,
+            again: front.again,
+            deadline,
+        };
+        let mut all = Begun::from(Ok(()));
         for begun in self.commit(&head, front.drafts, &turn).await {
             all.flights.extend(begun.flights);
             all.result = all.result.and(begun.result);
         }
-        // Deliveries that found no room have asked for their own next look.
-        let is_throttled = matches!(line, Line::To(_)) && all.flights.len() < taken;
-        let again = front.again.map(|at| if is_throttled { at.max(self.look_again()) } else { at });
-        let wake = again.map(|at| Message::Drain { account: account.clone(), line, at });
-        all.result = all.result.and(self.wake(Vec::from_iter(wake)).await);
         Ok(all)
     }
 
@@ -126,6 +126,8 @@ impl Engine {
         let taken = rows.iter().take(most).take_while(is_taken).count();
         let again = rows.get(taken).map(|next| next.due_in(line).unwrap_or(now).max(now));
         rows.truncate(taken);
+        // On AWS each wait that has a time has a message of its own.
+        let again = again.filter(|at| *at <= now || self.settings.alone());
         Ok(Front::of(rows, again))
     }
 

@@ -10,6 +10,7 @@ mod commit;
 mod drain;
 mod flight;
 mod place;
+mod wake;
 
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ pub(crate) use commit::Draft;
 pub use flight::Flight;
 use futures::future::join_all;
 use hookweir_core::{record::Record, time::Time};
+pub(crate) use wake::Drains;
 
 use crate::{Engine, Result, message::Message};
 

@@ -165,19 +165,24 @@ impl Engine {
             self.alert(&lane.account, kind, format!("{} {what}", lane.label)).await;
         }
         if before.open.is_some() && after.open.is_none() {
-            // Only once for each, or a payload that always fails would open the breaker again and again.
-            let was_cut_short = |delivery: &mut Delivery| {
-                delivery.connection == lane.id
-                    && delivery.status == Status::Failed
-                    && !std::mem::replace(&mut delivery.revived, true)
-            };
-            for id in &before.casualties {
-                self.restart(head, *id, was_cut_short).await?;
-            }
+            self.revive(head, lane, &before).await?;
         }
         let is_excused = matches!(health, Health::Gone(_)) || before.open.is_some();
         let wake = before.open.map(|_| lane.drain(Line::Held, after.open.map_or(now, |open| open.next_probe)));
         Ok((after.hold().filter(|_| is_excused && health != Health::Answered), wake))
+    }
+
+    /// Only once for each, or a payload that always fails would open the breaker again and again.
+    async fn revive(&self, head: &Head, lane: &Lane, gate: &Gate) -> Result<()> {
+        let was_cut_short = |delivery: &mut Delivery| {
+            delivery.connection == lane.id
+                && delivery.status == Status::Failed
+                && !std::mem::replace(&mut delivery.revived, true)
+        };
+        for id in gate.casualties.iter().filter(|_| gate.open.is_some()) {
+            self.restart(head, *id, was_cut_short).await?;
+        }
+        Ok(())
     }
 
     /// Takes the turn to probe, unless another worker has. Until its result is in, no other probe is due.
@@ -194,13 +199,16 @@ impl Engine {
     }
 
     /// Resuming also closes the breaker, which is how an operator says "it is mended".
-    pub(crate) async fn set_paused(&self, lane: &Lane, reason: Option<String>) -> Result<()> {
+    pub(crate) async fn set_paused(&self, head: &Head, lane: &Lane, reason: Option<String>) -> Result<()> {
         let now = self.now();
         let change = |gate: &mut Gate| match &reason {
             Some(_) => gate.paused.clone_from(&reason),
             None => *gate = Gate { changes: gate.changes, released_at: now, ..Gate::default() },
         };
-        self.change_gate(lane, change).await?;
+        let (before, _) = self.change_gate(lane, change).await?;
+        if reason.is_none() {
+            self.revive(head, lane, &before).await?;
+        }
         self.ports.queue.send(vec![lane.drain(Line::Held, now)]).await
     }
 }

@@ -69,7 +69,7 @@ impl Engine {
     }
 
     pub(crate) fn look_again(&self) -> Time {
-        self.now() + LOOK_AGAIN
+        self.now() + if self.settings.alone() { LOOK_AGAIN } else { SECOND }
     }
 
     pub(crate) async fn pass(
@@ -91,18 +91,14 @@ impl Engine {
         if rate.is_none() && concurrency.is_none() {
             return Ok(Passage::Go(permit));
         }
-        let (now, token) = (self.now(), self.random());
+        let (now, soon, token) = (self.now(), self.look_again(), self.random());
         let take = |shared: &mut Shared| {
             shared.flying.retain(|(_, lease)| *lease > now);
             let turn = shared.next_turn.max(now.since(Time::ZERO));
             let is_full = concurrency.is_some_and(|most| shared.flying.len() >= most as usize);
             let is_early = rate.is_some() && Time::ZERO + turn > now + HORIZON;
             if is_full || is_early || (!is_backlog && shared.backlog_until > now) {
-                let again = if is_early {
-                    Time::ZERO + turn - HORIZON / 2
-                } else {
-                    now + if is_full { SECOND } else { LOOK_AGAIN }
-                };
+                let again = if is_early { Time::ZERO + turn - HORIZON / 2 } else { soon };
                 if (is_full || is_early) && shared.backlog_until < again + SECOND {
                     shared.backlog_until = again + SECOND * 2;
                 }

@@ -6,7 +6,8 @@ use std::{
 };
 
 use hookweir_core::{
-    config::{Config, to_yaml},
+    config::{Config, Secret, to_yaml},
+    crypto::fingerprint,
     event::Event,
     id::{EventId, RouteId},
     json::Json,
@@ -20,7 +21,7 @@ use utoipa::ToSchema;
 use super::{EventQuery, SortOrder, find::Search, unified_diff};
 use crate::{
     Engine, Result,
-    catalog::{Caller, Head},
+    catalog::{Caller, Head, UNNAMED},
     row::Status,
 };
 
@@ -85,26 +86,37 @@ fn shown(sent: Option<&Sent>) -> String {
 }
 
 /// For each destination, what only today's rules send, paired with what only the draft does.
-fn differences(today: &Rules, draft: &Rules, event: &Arc<Event>) -> Vec<(String, Option<Sent>, Option<Sent>)> {
+fn differences(
+    today: &Rules,
+    draft: &Rules,
+    urls: &HashMap<&str, String>,
+    event: &Arc<Event>,
+) -> Vec<(String, Option<Sent>, Option<Sent>)> {
     let before = today.plan(event);
     let after = draft.plan(&if draft.name == today.name && draft.provider == today.provider {
         event.clone()
     } else {
         draft.event(event.record.clone())
     });
-    let mut by_destination = BTreeMap::<&str, [Vec<Sent>; 2]>::new();
+    let mut by_destination = BTreeMap::<(&str, &str), [Vec<Sent>; 2]>::new();
     for (side, rules, plan) in [(0, today, before), (1, draft, after)] {
-        for planned in plan {
-            let sent = by_destination
-                .entry(rules.target(planned.branch, planned.destination).map_or("", |target| &target.label))
-                .or_default();
+        for (target, planned) in
+            plan.into_iter().filter_map(|planned| Some((rules.target(planned.branch, planned.destination)?, planned)))
+        {
+            // Plain URLs on one host have the same label. A draft knows them by their hashes, and a deployment by its ids.
+            let url = if target.label.contains("://") {
+                urls.get(&*target.connection).map_or(&*target.connection, String::as_str)
+            } else {
+                ""
+            };
+            let sent = by_destination.entry((&target.label, url)).or_default();
             match sent[0].iter().position(|other| side == 1 && same(other, &planned.content)) {
                 Some(twin) => drop(sent[0].remove(twin)),
                 None => sent[side].push(planned.content),
             }
         }
     }
-    let pairs = by_destination.into_iter().flat_map(|(label, [before, after])| {
+    let pairs = by_destination.into_iter().flat_map(|((label, _), [before, after])| {
         (0..before.len().max(after.len()))
             .map(move |index| (label.to_owned(), before.get(index).cloned(), after.get(index).cloned()))
     });
@@ -127,6 +139,16 @@ impl Engine {
             .find(&head, Search { query: &query, cursor: request.cursor, limit, record_bytes: Some(24 << 20) })
             .await?;
         let (mut page, mut rules) = (BacktestPage { next: found.next, ..BacktestPage::default() }, HashMap::new());
+        let mut urls = HashMap::new();
+        for id in head.connections.keys().filter(|id| id.starts_with(UNNAMED)) {
+            urls.extend(
+                self.connection(&head, id)?
+                    .url
+                    .as_ref()
+                    .and_then(Secret::text)
+                    .map(|url| (id.as_str(), fingerprint(&[url.as_bytes()]))),
+            );
+        }
         for (row, record) in found.events {
             let never_routed = matches!(
                 row.status(),
@@ -138,7 +160,7 @@ impl Engine {
                 Entry::Vacant(slot) => slot.insert(self.both_rules(&head, draft, row.id.route()).await?),
             };
             let Some((today, draft)) = pair else { continue };
-            let differences = differences(today, draft, &today.event(record));
+            let differences = differences(today, draft, &urls, &today.event(record));
             let kind = |before: &Option<Sent>, after: &Option<Sent>| {
                 if before.is_none() {
                     "gained"

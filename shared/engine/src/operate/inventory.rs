@@ -189,7 +189,7 @@ impl Engine {
     pub async fn pause_connection(&self, caller: &Caller, name: &str, paused: bool) -> Result<ConnectionView> {
         caller.require_write()?;
         let (head, lane) = self.named_lane(caller, name).await?;
-        self.set_paused(&lane, paused.then(|| format!("the connection was paused by {}", caller.name))).await?;
+        self.set_paused(&head, &lane, paused.then(|| format!("the connection was paused by {}", caller.name))).await?;
         self.view_connection(&head, &lane).await
     }
 

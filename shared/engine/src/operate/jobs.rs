@@ -82,6 +82,12 @@ fn known_keys_only<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<
 }
 
 impl Job {
+    fn end(&mut self, state: JobState) {
+        if self.state == JobState::Running {
+            self.state = state;
+        }
+    }
+
     fn applies_to(&self, head: &Head, row: &Row) -> bool {
         let is_deleted = head.routes.get(&row.id.route()).is_none_or(|entry| entry.deleted_at.is_some());
         let asked_for = |status| self.filter.status == Some(status);
@@ -170,17 +176,12 @@ impl Engine {
     pub async fn cancel_job(&self, caller: &Caller, id: &str) -> Result<Job> {
         caller.require_write()?;
         let job = self.job(&caller.account, id).await?;
-        Ok(self.change_running(&caller.account, id, |job| job.state = JobState::Cancelled).await?.unwrap_or(job))
+        let cancel = |job: &mut Job| job.end(JobState::Cancelled);
+        Ok(self.change_job(&caller.account, id, cancel).await?.unwrap_or(job))
     }
 
-    async fn change_running(
-        &self,
-        account: &AccountId,
-        id: &str,
-        mut change: impl FnMut(&mut Job),
-    ) -> Result<Option<Job>> {
-        let update =
-            |job: &mut Option<Job>| job.iter_mut().filter(|job| job.state == JobState::Running).for_each(&mut change);
+    async fn change_job(&self, account: &AccountId, id: &str, mut change: impl FnMut(&mut Job)) -> Result<Option<Job>> {
+        let update = |job: &mut Option<Job>| job.iter_mut().for_each(&mut change);
         Ok(self.update_cell(account, &format!("{PREFIX}{id}"), Some(LIFE), update).await?.0)
     }
 
@@ -208,10 +209,12 @@ impl Engine {
             was_ours = stored.steps == job.steps;
             if was_ours {
                 (stored.done, stored.cursor, stored.steps) = (job.done + done, next, job.steps + 1);
-                stored.state = if next.is_some() { JobState::Running } else { ended };
+                if next.is_none() {
+                    stored.end(ended);
+                }
             }
         };
-        self.change_running(account, id, advance).await?;
+        self.change_job(account, id, advance).await?;
         // Of two workers on one step, only one goes on.
         Ok(next.is_some() && was_ours)
     }
