@@ -21,7 +21,8 @@ MULTIPART = (
 )
 XML = (
     b'<?xml version="1.0"?>\r\n'
-    b'<s:order xmlns:s="urn:shop" id="7"><item>a &amp; b</item><item><![CDATA[<c>]]></item></s:order>'
+    b'<s:order xmlns:s="urn:shop" id="7">'
+    b"<item>a &amp; b</item><item><![CDATA[<c>]]></item></s:order>"
 )
 GZIP = JSON | {"Content-Encoding": "gzip"}
 
