@@ -72,7 +72,7 @@ def test_an_answer_under_500_starts_the_count_again(deployment, receiver, name):
 def test_an_open_breaker_outlives_a_kill_and_resuming_drains_it_gently(own_local, receiver, name):
     receiver.script("/", 503)
     url = add_route(own_local, name, receiver.url(), ONCE)
-    fail(own_local, name, url, 10)
+    casualties = fail(own_local, name, url, 10)
     ids = [send(own_local, url, {"n": n}) for n in range(28)]
     wait_for_all(own_local, name, ids, "held")
     own_local.restart()
@@ -81,9 +81,9 @@ def test_an_open_breaker_outlives_a_kill_and_resuming_drains_it_gently(own_local
     act(own_local, f"/connections/{name}/pause")
     add_route(own_local, name, receiver.url("/mended"), ONCE)
     act(own_local, f"/connections/{name}/resume")
-    wait_for_all(own_local, name, ids, "delivered")
+    wait_for_all(own_local, name, ids + casualties, "delivered")
     drained = receiver.requests("/mended")
-    assert sorted(n for n in numbers(drained) if n >= 0) == list(range(28))
+    assert sorted(numbers(drained)) == [-1] * 10 + list(range(28))
     assert drained[-1].at - drained[0].at >= 0.9
 
 

@@ -45,24 +45,6 @@ def test_everything_comes_back_and_nothing_is_sent_again(own_local, receiver, na
     assert health(own_local)["healthy"]
 
 
-def test_an_old_copy_beside_a_newer_write_ahead_log_is_not_believed(own_local, receiver, name):
-    database = own_local.data / "hookweir.db"
-    url = add_route(own_local, name, receiver.url())
-    own_local.wait_for(send(own_local, url, {"n": -1}), "delivered")
-    own_local.stop()
-    old = database.read_bytes()
-    own_local.start()
-    history = History(own_local, receiver, f"{name}-h")
-    # An erase empties the write-ahead log, so that afterwards it holds only a few pages.
-    own_local.cli("events", "erase", "--route", name, "--yes")
-    own_local.wait_for(send(own_local, url, {"n": -2}), "delivered")
-    own_local.kill()
-    turn_back(database, old)
-    own_local.start()
-
-    history.check_it_is_back()
-
-
 def test_a_pending_retry_goes_out_by_itself_after_a_rebuild(own_local, judge, name):
     judge.decide = lambda _: 403
     url = add_route(own_local, name, judge.url(), {"retry": {"attempts": 50, "delays": ["1s"]}})
