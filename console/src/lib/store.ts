@@ -1,0 +1,20 @@
+import { useSyncExternalStore } from "react";
+
+/** A value that lives outside React, and that components can follow. */
+export function createStore<T>(value: T) {
+  const listeners = new Set<() => void>();
+  const get = () => value;
+  const subscribe = (listener: () => void) => {
+    listeners.add(listener);
+    return () => void listeners.delete(listener);
+  };
+  return {
+    get,
+    subscribe,
+    set: (next: T) => {
+      value = next;
+      listeners.forEach((listener) => listener());
+    },
+    useValue: () => useSyncExternalStore(subscribe, get),
+  };
+}

@@ -1,0 +1,106 @@
+import { useState } from "react";
+import { useAction, useProviders, useRoutes } from "../api/queries";
+import { freeName, routePath } from "../config/route";
+import { changeConfig, mustBeFree } from "../config/save";
+import { brand } from "../lib/format";
+import { go, href } from "../lib/router";
+import { Button } from "../ui/Button";
+import { Input } from "../ui/Fields";
+import { Page } from "../ui/Layout";
+import { Failure, Loaded } from "../ui/States";
+
+const POPULAR = [
+  "generic",
+  "stripe",
+  "github",
+  "shopify",
+  "slack",
+  "twilio",
+  "gitlab",
+  "linear",
+  "hubspot",
+  "sendgrid",
+  "paddle",
+  "standard_webhooks",
+];
+
+export default function NewRoute() {
+  const providers = useProviders();
+  const taken = useRoutes().data?.map(({ name }) => name) ?? [];
+  const [provider, setProvider] = useState("generic");
+  const [search, setSearch] = useState("");
+  const [typedName, setName] = useState("");
+  const suggested = freeName(provider === "generic" ? "webhooks" : provider, taken);
+  const create = useAction(
+    (name: string) =>
+      changeConfig((config) => {
+        mustBeFree(config, "routes", name);
+        // Inactive, so that the first events wait for a destination.
+        return config.set(routePath(name), {
+          status: "inactive",
+          source: provider === "generic" ? undefined : { provider },
+        });
+      }),
+    { inline: true, done: (_, name) => go(href(["routes", name, "setup"])) },
+  );
+  const shown = (all: string[]) => {
+    const found = search
+      ? all.filter((name) => brand(name).toLowerCase().includes(search.trim().toLowerCase()))
+      : POPULAR;
+    return found.includes(provider) ? found : [...found, provider];
+  };
+  return (
+    <Page title="New route" about="Say who will send the webhooks. You get their URL next." className="narrow">
+      <form
+        className="card"
+        onSubmit={(event) => {
+          event.preventDefault();
+          create.mutate(typedName.trim() || suggested);
+        }}
+      >
+        <Loaded query={providers}>
+          {(all) => (
+            <fieldset className="stack tight">
+              <legend className="unseen">Provider</legend>
+              <Input
+                label="Provider"
+                type="search"
+                placeholder={`Search all ${all.length}`}
+                value={search}
+                onChange={setSearch}
+                onKeyDown={(event) => event.key === "Enter" && event.preventDefault()}
+              />
+              <div className="providers">
+                {shown(all.map(({ name }) => name)).map((name) => (
+                  <label key={name} className="row">
+                    <input
+                      type="radio"
+                      name="provider"
+                      checked={name === provider}
+                      onChange={() => setProvider(name)}
+                    />
+                    <span className="tile" aria-hidden>
+                      {brand(name).charAt(0)}
+                    </span>
+                    <span className="clip">{brand(name)}</span>
+                  </label>
+                ))}
+              </div>
+              <small>Hookweir knows how each one signs its requests. For any other sender, choose Generic.</small>
+            </fieldset>
+          )}
+        </Loaded>
+        <Input label="Route name" placeholder={suggested} value={typedName} onChange={setName} />
+        <Failure error={create.error} />
+        <footer className="row end">
+          <a className="button" href="#/routes">
+            Cancel
+          </a>
+          <Button type="submit" look="primary" busy={create.isPending}>
+            Create route
+          </Button>
+        </footer>
+      </form>
+    </Page>
+  );
+}
