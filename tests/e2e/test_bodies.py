@@ -24,7 +24,8 @@ XML = (
     b'<s:order xmlns:s="urn:shop" id="7">'
     b"<item>a &amp; b</item><item><![CDATA[<c>]]></item></s:order>"
 )
-GZIP = JSON | {"Content-Encoding": "gzip"}
+# Not application/json: the gateway takes that for text, and damages bytes that are not UTF-8.
+GZIP = {"Content-Type": "application/cloudevents+json", "Content-Encoding": "gzip"}
 
 # Kind: headers, body, and what rules see as `_body`.
 READABLE = {
