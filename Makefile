@@ -5,9 +5,10 @@ PYTHON ?= python3
 export PYTHON
 
 TESTS := target/tools/tests/bin
+NPM := npm --prefix console
 
 .DEFAULT_GOAL := help
-.PHONY: help run tools build test e2e lint fmt lambdas deploy
+.PHONY: help run tools console build test e2e browser lint fmt lambdas deploy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
@@ -19,29 +20,44 @@ run: ## Serve the example config on this machine [LISTEN=127.0.0.1:8787]
 tools: ## Install the AWS emulator, SAM and the Python test tools under target/tools
 	@scripts/tools ministack sam tests
 
+console/node_modules/.package-lock.json: console/package-lock.json
+	$(NPM) ci --no-audit --no-fund
+
+console: console/node_modules/.package-lock.json ## Build the web console into console/dist
+	$(NPM) run build
+
 # Always the whole workspace, so that features unify and the AWS SDK builds once.
-build: ## Build everything for debugging
+build: console ## Build everything for debugging
 	cargo build --workspace --all-targets --locked
 
 test: tools build ## Run every test, on both back ends; needs no AWS account
 	cargo test --workspace --locked
+	$(NPM) test
 	$(TESTS)/pytest
+	@scripts/chromium --install >/dev/null
+	$(NPM) run e2e
 
 e2e: tools build ## Run only the end-to-end tests [ARGS="-k local"]
 	$(TESTS)/pytest $(ARGS)
 
-lint: ## Check formatting, lints and types
+browser: build ## Run only the console's tests in Chromium [ARGS=canvas]
+	@scripts/chromium --install >/dev/null
+	$(NPM) run e2e -- $(ARGS)
+
+lint: console/node_modules/.package-lock.json ## Check formatting, lints and types
 	@scripts/tools tests
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	$(TESTS)/ruff check
 	$(TESTS)/ruff format --check
 	$(TESTS)/mypy
+	$(NPM) run lint
 
-fmt: ## Format the Rust and the Python
+fmt: console/node_modules/.package-lock.json ## Format the Rust, the Python and the TypeScript
 	@scripts/tools tests
 	cargo fmt --all
 	$(TESTS)/ruff format
+	$(NPM) run fmt
 
 lambdas: ## Build the functions into target/lambda [ARCH=x86_64|arm64]
 	$(PYTHON) scripts/lambdas.py $(ARCH)
