@@ -73,8 +73,10 @@ test("nodes are dragged, connected and removed, and undo brings them back", asyn
   await expect(page.locator(".react-flow__edge")).toHaveCount(2);
   await click(page, "Undo");
   await save(page);
+  expect((await hookweir.yaml()).match(/id: "~/g)).toHaveLength(2);
   await hookweir.send("shop", "{}");
-  await expect.poll(() => receiver.bodies).toEqual(["{}", "{}"]);
+  // Two branches with one body send it once.
+  await expect.poll(() => receiver.bodies).toEqual(["{}"]);
 });
 
 test("the canvas and the YAML share a draft, and lose no setting or secret", async ({
@@ -86,7 +88,6 @@ test("the canvas and the YAML share a draft, and lose no setting or secret", asy
   await hookweir.apply(`
 connections: { crm: { url: "${receiver.url}", headers: { x-key: never-shown }, timeout: 3s } }
 routes:
-  other: {}
   shop:
     source: { secrets: [never-shown-either], forward_headers: [x-trace] }
     max_waiting: 77
@@ -94,7 +95,8 @@ routes:
       - name: first
         when: [{ not: [{ path: id, op: equals, value: 9007199254740993 }] }]
         transform: { static: { "2": 1.10, "1": "007", answer: "no" } }
-        to: [crm]`);
+        to: [crm]
+  other: {}`);
   const before = await hookweir.yaml();
   await open("/routes/shop");
   await node(page, "filter:0").click();

@@ -1,4 +1,5 @@
 import { execFile } from "node:child_process";
+import { createHmac } from "node:crypto";
 import { promisify } from "node:util";
 import { click, expect, node, test } from "./fixtures.ts";
 
@@ -30,7 +31,7 @@ test("an event is found by search, explained, and replayed under today's rules",
   await click(page, "Replay…");
   await expect(page.getByText("today’s rules")).toBeVisible();
   await click(page, "Replay");
-  await expect(page.getByRole("dialog")).toContainText("HTTP 200");
+  await expect(page.getByText("HTTP 200")).toBeVisible();
   expect(receiver.bodies.at(-1)).toBe(refund);
 });
 
@@ -91,4 +92,34 @@ test("copy as curl sends the same bytes again", async ({ page, open, hookweir, r
     });
     await expect.poll(() => receiver.bodies.filter((sent) => sent === body).length).toBe(2);
   }
+});
+
+test("requests that a wrong secret rejected are routed once it is corrected", async ({
+  page,
+  open,
+  hookweir,
+  receiver,
+}) => {
+  await hookweir.apply(
+    `routes: { shop: { source: { provider: github, secrets: [mistyped] }, branches: [{ to: ["${receiver.url}"] }] } }`,
+  );
+  await hookweir.send("shop", "{}", {
+    "x-hub-signature-256": `sha256=${createHmac("sha256", "correct").update("{}").digest("hex")}`,
+  });
+  await open("/routes/shop");
+  await node(page, "source").click();
+  const secret = page.getByLabel("Secret", { exact: true });
+  await secret.fill("oops");
+  await secret.fill("");
+  await expect(secret).toHaveAttribute("placeholder", /^Stored/);
+  await secret.fill("correct");
+  await click(page, "Backtest and save");
+  await click(page, "Save");
+  await expect(secret).toHaveValue("");
+
+  await open("/events?status=rejected");
+  await page.getByRole("link", { name: /^Rejected/ }).click();
+  await click(page, "Verify again…");
+  await click(page, "Verify again");
+  await expect.poll(() => receiver.bodies).toEqual(["{}"]);
 });

@@ -80,11 +80,11 @@ test("an admin makes a plan and an account, sees its quota run low, and resurrec
   await click(page, "Act in this account");
   await expect(page.getByText("of 5 events")).toBeVisible();
 
-  await hookweir.api("PATCH", "/accounts/default", { plan: "tiny" });
+  hookweir.account = "acme";
   await hookweir.apply("routes: { shop: {} }");
   for (const n of [1, 2, 3, 4]) await hookweir.send("shop", `{"n":${n}}`);
-  await click(page, "Acting in acme");
   await expect(page.getByText("80% used")).toBeVisible();
+  await click(page, "Acting in acme");
   await click(page, "Resurrect");
   await page.getByRole("dialog").getByRole("button", { name: "Resurrect" }).click();
   await expect(page.getByText(/brought back 0/)).toBeVisible();

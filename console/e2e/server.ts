@@ -17,6 +17,7 @@ const binaries = process.env.HOOKWEIR_TEST_BINARIES ?? join(import.meta.dirname,
 export class Hookweir {
   readonly token = randomBytes(24).toString("hex");
   url = "";
+  account = "default";
   private readonly folder = mkdtempSync(join(tmpdir(), "hookweir-console-"));
   private child?: ChildProcess;
 
@@ -47,7 +48,7 @@ export class Hookweir {
   async api<T>(method: string, path: string, body?: unknown) {
     const answer = await fetch(`${this.url}/api/v1${path}`, {
       method,
-      headers: { authorization: `Bearer ${this.token}` },
+      headers: { authorization: `Bearer ${this.token}`, "hookweir-account": this.account },
       body: JSON.stringify(body),
     });
     if (!answer.ok) throw new Error(`${method} ${path}: ${await answer.text()}`);

@@ -29,9 +29,9 @@ export const useRoutes = (deleted = false) =>
   useQuery({
     queryKey: ["routes", deleted],
     queryFn: async () =>
-      (await ok(api.GET("/routes", { params: { query: { deleted } } }))).data.filter(
-        (route) => (route.status === "deleted") === deleted,
-      ),
+      (await ok(api.GET("/routes", { params: { query: { deleted } } }))).data
+        .filter((route) => (route.status === "deleted") === deleted)
+        .sort((a, b) => a.name.localeCompare(b.name)),
     refetchInterval: SLOW_MS,
   });
 

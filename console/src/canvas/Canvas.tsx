@@ -11,6 +11,7 @@ import { branchOf, graph } from "./graph";
 
 const NODE_TYPES = { box: BoxNode };
 const FIT = { padding: "24px", maxZoom: 1.1, minZoom: 0.4 } as const;
+const NARROW_PX = 600;
 const DRAGGED = "application/x-hookweir-node";
 
 interface Props {
@@ -36,18 +37,33 @@ function Flow({ route, preview, selected, onSelect, onAddFilter, onAddDestinatio
   const shape = boxes.map(({ id, height }) => id + height).join();
   const [dragged, setDragged] = useState<{ shape: string; to: Record<string, XYPosition> }>();
   const moved = dragged?.shape === shape ? dragged.to : undefined;
+  // Where the whole graph would be too small to read, the view closes in on the selected node and what feeds it.
+  const near = wires
+    .filter(({ target }) => target === selected)
+    .flatMap(({ source, target }) => [source, target])
+    .join("\n");
+  const bottom = Math.max(...boxes.map(({ y, height }) => y + height));
+  const fitted = useRef("");
   useEffect(() => {
     let timer: number;
-    const observer = new ResizeObserver(() => {
+    const observer = new ResizeObserver(([entry]) => {
+      const { width, height } = entry!.contentRect;
+      const nodes =
+        near && (width < NARROW_PX || bottom > 1.5 * height) ? near.split("\n").map((id) => ({ id })) : undefined;
+      const view = JSON.stringify([shape, width, height, nodes]);
+      if (view === fitted.current) return;
       clearTimeout(timer);
-      timer = window.setTimeout(() => void fitView(FIT), 30);
+      timer = window.setTimeout(() => {
+        fitted.current = view;
+        void fitView({ ...FIT, nodes });
+      }, 30);
     });
     observer.observe(frame.current!);
     return () => {
       observer.disconnect();
       clearTimeout(timer);
     };
-  }, [shape, fitView]);
+  }, [shape, near, bottom, fitView]);
 
   const nodes = useMemo(
     () =>
@@ -83,7 +99,10 @@ function Flow({ route, preview, selected, onSelect, onAddFilter, onAddDestinatio
   };
   const onKeyDown = (event: KeyboardEvent) => {
     const id = idAt(event.target) ?? selected;
-    if (event.key === "Enter" && idAt(event.target)) onSelect(id);
+    if (event.key === "Enter" && idAt(event.target)) {
+      onSelect(id);
+      requestAnimationFrame(() => document.querySelector<HTMLElement>(".inspector")?.focus());
+    }
     if (id && canWrite && ["Delete", "Backspace"].includes(event.key)) remove(id);
   };
   const palette = (sort: string) => ({

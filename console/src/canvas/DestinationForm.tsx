@@ -24,6 +24,8 @@ interface Props {
 function Preview({ route, target, use, preview }: Props) {
   const plan = planned(useEditing().draft, route, use, preview);
   if (!preview) return <p className="muted">With a sample event and valid rules, this shows what would be sent.</p>;
+  if (!plan && preview.branches[use.branch]?.matched)
+    return <Notice tone="idle">Another branch sends it the same body, so it gets that once.</Notice>;
   if (!plan)
     return (
       <Notice tone="idle">

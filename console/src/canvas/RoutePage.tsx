@@ -24,12 +24,12 @@ function Editor({
   config: Api["ConfigView"];
   reload: () => Promise<unknown>;
 }) {
-  const { draft, change, dirty, outdated, version, undo, redo, discard } = useDraft(route.name, config);
+  const { draft, saved, change, dirty, outdated, version, undo, redo, discard } = useDraft(route.name, config);
   const sample = useSample(route.name);
   const [tab, setTab] = useState<"canvas" | "yaml">("canvas");
   const [reviewing, setReviewing] = useState(false);
   return (
-    <EditingContext value={{ draft, change }}>
+    <EditingContext value={{ draft, saved, change }}>
       <div className="route-page">
         <RouteHeader route={route} dirty={dirty} />
         <div className="toolbar row wrap">

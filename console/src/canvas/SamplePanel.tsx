@@ -56,7 +56,7 @@ export function SamplePanel({ sample: { samples, picked, pick, pasted, paste, ev
             placeholder="Find a field"
             value={search}
             onChange={setSearch}
-            hint={onPick && hint}
+            hint={onPick && <span className="block clip">{hint}</span>}
           />
         )}
         <Failure error={samples.error} />

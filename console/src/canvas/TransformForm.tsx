@@ -1,4 +1,4 @@
-import { ChoiceSetting, TextSetting, Typing, useEditing, ValueSetting } from "../config/Bound";
+import { ChoiceSetting, TextSetting, Typing, useEditing, LongValueSetting } from "../config/Bound";
 import type { Path } from "../config/draft";
 import { Pairs } from "../config/Pairs";
 import { Select, TextArea } from "../ui/Fields";
@@ -69,7 +69,7 @@ export function TransformForm({ path }: { path: Path }) {
             noun="value"
             sign="="
             fresh={["text", "{{_event.type}}"]}
-            value={(path, label) => <ValueSetting bare path={path} label={label} />}
+            value={(path, label) => <LongValueSetting path={path} label={label} />}
           />
           <Pairs path={at("rename")} title="Move fields" noun="move" sign="←" fresh={["new", "old"]} value={source} />
         </>

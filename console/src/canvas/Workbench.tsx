@@ -47,6 +47,7 @@ function Inspector({
     <section
       className={`inspector ${wide ? "wide" : ""}`}
       aria-label="Inspector"
+      tabIndex={-1}
       onKeyDown={(event) => event.key === "Escape" && onClose()}
     >
       <header className="row">
@@ -109,10 +110,10 @@ export function Workbench({ route, sample }: { route: string; sample: Sample }) 
     else addFilter(field);
   };
   const hint = target
-    ? `Click a field to send it to ${target.label}.`
+    ? "Click a field to put it in the body."
     : branch === undefined
       ? "Click a field to start a filter on it."
-      : `Click a field to add a condition to ${names[branch]}.`;
+      : "Click a field to add a condition.";
 
   return (
     <div className="workbench">

@@ -39,6 +39,7 @@ export function useDraft(route: string, config: { yaml: string; version: number 
   const outdated = work.base !== saved.text;
   return {
     draft,
+    saved,
     dirty: draft.text !== work.base,
     outdated,
     // A change to some other route is no conflict.

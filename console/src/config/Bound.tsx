@@ -2,11 +2,13 @@
 
 import { createContext, use, useState, type ComponentProps } from "react";
 import { Button } from "../ui/Button";
-import { Checkbox, Input, Select } from "../ui/Fields";
+import { Checkbox, Input, Select, TextArea } from "../ui/Fields";
 import { isRecord, Num, readValue, showValue, type Draft, type Path } from "./draft";
 
 export interface Editing {
   draft: Draft;
+  /** What the server has. */
+  saved: Draft;
   /** Edits that follow each other with one `field` are undone together. */
   change: (next: Draft, field?: Path) => void;
 }
@@ -69,6 +71,26 @@ export function ValueSetting({ path, ...rest }: InputProps) {
   );
 }
 
+/** A value that may be a long message. */
+export function LongValueSetting({ path, label }: { path: Path; label: string }) {
+  const { draft, change } = useEditing();
+  const [typed, setTyped] = useState<string>();
+  return (
+    <TextArea
+      bare
+      className="grows"
+      rows={1}
+      label={label}
+      value={typed ?? showValue(draft.get(path))}
+      onBlur={() => setTyped(undefined)}
+      onChange={(text) => {
+        setTyped(text);
+        change(draft.set(path, readValue(text)), path);
+      }}
+    />
+  );
+}
+
 /** The first option is the default, which is left out of the config. */
 export function ChoiceSetting({
   path,
@@ -98,8 +120,8 @@ export function FlagSetting({ path, label, usual = false }: { path: Path; label:
 
 /** A stored secret is never shown. It stays until it is replaced, and comes back if the field is emptied again. */
 export function SecretSetting({ path, hint, removable, ...rest }: InputProps & { removable?: boolean }) {
-  const { draft, change } = useEditing();
-  const [before, setBefore] = useState(draft.get(path));
+  const { draft, saved, change } = useEditing();
+  const before = saved.get(path);
   const current = draft.get(path);
   const first = Array.isArray(before) ? before[0] : before;
   const stored =
@@ -107,10 +129,7 @@ export function SecretSetting({ path, hint, removable, ...rest }: InputProps & {
     Object.entries(first).map(([kind, text]) =>
       kind === "kept" ? showValue(text).replace(/^\*+$/, "Stored") : `${kind}: ${showValue(text)}`,
     )[0];
-  const remove = () => {
-    setBefore(undefined);
-    change(draft.set(path, undefined));
-  };
+  const remove = () => change(draft.set(path, undefined));
   return (
     <div className="stack tight grow">
       <Input
@@ -118,8 +137,8 @@ export function SecretSetting({ path, hint, removable, ...rest }: InputProps & {
         autoComplete="new-password"
         {...rest}
         hint={hint}
-        required={rest.required && !stored}
-        placeholder={stored && current !== undefined ? `${stored} · type to replace` : rest.placeholder}
+        required={rest.required && !(stored && current)}
+        placeholder={stored && current ? `${stored} · type to replace` : rest.placeholder}
         value={draft.string(path)}
         onChange={(text) => change(draft.set(path, text || (stored ? before : undefined)), path)}
       />

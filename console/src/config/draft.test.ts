@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { Draft, Num, readValue, showValue, toJson } from "./draft";
 
 test("an edit keeps every digit, the comments and the order of keys", () => {
-  const text = '# Mine\na: [ 9007199254740993, 1.10, 1e400, -0.0, 007 ]\nb: { "2": x, "1": y }\n';
+  const text = '# Mine\na: [ 9007199254740993, 1.10, 1e400, -0.0, 007 ]\nb: { "2": x, "1": z }\n';
   const next = new Draft(text).set(["c"], new Num("0.30000000000000000001"));
   expect(next.text).toBe(`${text}c: 0.30000000000000000001\n`);
   expect(next.keys(["b"])).toEqual(["2", "1"]);

@@ -165,7 +165,8 @@ export class Draft {
     const document = parse(this.text);
     const routes = document.get("routes");
     if (isMap(routes)) routes.items = routes.items.filter(({ key }) => keyText(key) === route);
-    if (isMap(document.contents)) document.contents.items.sort((pair) => (keyText(pair.key) === "routes" ? -1 : 1));
+    const rank = ({ key }: { key: unknown }) => Number(keyText(key) !== "routes");
+    if (isMap(document.contents)) document.contents.items.sort((a, b) => rank(a) - rank(b));
     return new Draft(document.toString({ lineWidth: 0 }));
   }
 }

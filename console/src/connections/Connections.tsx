@@ -61,7 +61,7 @@ function Edit({ name, onClose }: Closable & { name: string }) {
     >
       <Loaded query={base}>
         {({ draft }) => (
-          <EditingContext value={{ draft: edited ?? draft, change }}>
+          <EditingContext value={{ draft: edited ?? draft, saved: draft, change }}>
             <ConnectionFields name={name} />
           </EditingContext>
         )}

@@ -70,7 +70,8 @@ export function BulkDialog({
         <ReplayWarning />
       ) : (
         <Notice tone="info">
-          A retry sends the same body again, with the same <code>webhook-id</code>.
+          A retry sends {filter.status === "delivered" ? "each delivery" : "what has not been delivered"} again: the
+          same body, with the same <code>webhook-id</code>.
         </Notice>
       )}
     </FormDialog>

@@ -13,6 +13,7 @@ import { Loaded, Message, Notice } from "../ui/States";
 import { Body } from "./Body";
 import { ReplayWarning } from "./Bulk";
 import { Delivery } from "./Delivery";
+import { Recover } from "./Recover";
 import { BranchTrace } from "./Trace";
 
 type Props = { event: Api["EventDetail"] };
@@ -41,6 +42,7 @@ function Actions({ event }: Props) {
           Replay…
         </Button>
       )}
+      {canWrite && event.recoverable && route && <Recover route={route.name} />}
       <CopyButton
         disabled={event.body_truncated}
         title="Signatures and credentials are not kept, so they are left out."
@@ -93,9 +95,9 @@ function Detail({ event }: Props) {
             ["Sender", event.status !== "rejected" && <Verified is={event.verified} />],
             ["Rules", `Version ${event.config_version}`],
             ["Id", <span className="mono">{event.id}</span>],
-            ["Type", event.type && <a href={href(["events"], { type: event.type })}>All of this type</a>],
+            ["Related", event.type && <a href={href(["events"], { type: event.type })}>Events of this type</a>],
             [event.origin === "replay" ? "Replay of" : `${sentence(event.origin)} from`, link(event.parent)],
-            ["Related event", link(event.link)],
+            ["Linked event", link(event.link)],
           ]}
         />
       </div>

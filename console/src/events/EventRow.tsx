@@ -1,3 +1,4 @@
+import { memo } from "react";
 import type { Api } from "../api/client";
 import { bytes, moment } from "../lib/format";
 import { here } from "../lib/router";
@@ -5,7 +6,7 @@ import { Status } from "../ui/Badge";
 
 export const ROW_PX = 44;
 
-export function EventRow({ event }: { event: Api["EventSummary"] }) {
+export const EventRow = memo(function EventRow({ event }: { event: Api["EventSummary"] }) {
   return (
     <a className="event-row" href={here({ event: event.id })}>
       <span>
@@ -23,4 +24,4 @@ export function EventRow({ event }: { event: Api["EventSummary"] }) {
       </time>
     </a>
   );
-}
+});

@@ -15,7 +15,7 @@ export const moment = (time: string) => moments.format(new Date(time));
 export const utcDay = (time: string) => days.format(new Date(time));
 export const words = (name: string) => name.replaceAll("_", " ");
 export const sentence = (name: string) => name.charAt(0).toUpperCase() + words(name.slice(1));
-export const millis = (ms: number) => `${ms < 10 ? Number(ms.toFixed(1)) : count(Math.round(ms))} ms`;
+export const millis = (ms: number) => `${ms < 10 ? Number(ms.toFixed(1)) : count(Math.round(ms))}\u00a0ms`;
 
 /** Rounds down, so that one failure in a million never reads as 100%. */
 export const percent = (share: number) => `${Math.floor(share * 1000 + 1e-9) / 10}%`;

@@ -33,7 +33,7 @@ function Figures({ stats }: { stats?: Api["Stats"] }) {
         {stats?.partial && ", still counting"}
       </Stat>
       <Stat name="Acknowledged in" value={stats?.ack_p50_ms != null && millis(stats.ack_p50_ms)}>
-        {stats?.ack_p99_ms != null ? `Median · 99% within ${millis(stats.ack_p99_ms)}` : "No requests yet"}
+        {stats?.ack_p99_ms != null ? `Median · 99% within ${millis(stats.ack_p99_ms)}` : stats && "No requests yet"}
       </Stat>
       <Stat name="Active failures" value={stats && count(stats.active_failures)}>
         {failing.map((status) => (
@@ -44,7 +44,7 @@ function Figures({ stats }: { stats?: Api["Stats"] }) {
         {stats?.active_failures === 0 && "Nothing needs you"}
       </Stat>
       <Stat name="Delivery success" value={ended > 0 && percent(total("delivered") / ended)}>
-        {ended ? `Of ${plural(ended, "finished delivery", "finished deliveries")}` : "No deliveries yet"}
+        {ended ? `Of ${plural(ended, "finished delivery", "finished deliveries")}` : stats && "No deliveries yet"}
       </Stat>
     </div>
   );
@@ -98,6 +98,7 @@ export function NoRoutes() {
 export function Overview() {
   const [stats, routes, latest] = [useStats(), useRoutes(), useLatestEvents(10)];
   const [span, setSpan] = useState<"hours" | "days">("hours");
+  const pending = stats.isPending && <Skeleton />;
   return (
     <Page title="Overview">
       {routes.data?.length === 0 && <NoRoutes />}
@@ -118,7 +119,7 @@ export function Overview() {
           >
             <div className="chart-space">
               <Suspense fallback={<Skeleton />}>
-                {stats.data && <Chart periods={stats.data[span]} hourly={span === "hours"} />}
+                {stats.data ? <Chart periods={stats.data[span]} hourly={span === "hours"} /> : pending}
               </Suspense>
             </div>
           </Card>
@@ -143,7 +144,7 @@ export function Overview() {
         <div className="stack">
           <Usage />
           <Card title="Destinations" actions={<a href="#/connections">All</a>}>
-            {stats.data && <Destinations all={stats.data.destinations} />}
+            {stats.data ? <Destinations all={stats.data.destinations} /> : pending}
           </Card>
           <Storage />
         </div>

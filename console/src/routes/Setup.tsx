@@ -45,7 +45,7 @@ function Secret({ route, onSaved }: Props & { onSaved: (secret: string) => void 
             The sender puts it in <code>X-Webhook-Secret</code>.
           </>
         ) : (
-          `Copy it from the webhook’s settings in ${brand(route.provider)}.`
+          `Use the one in the webhook’s settings in ${brand(route.provider)}.`
         )}
       </Notice>
       <div className="row">

@@ -91,7 +91,9 @@ export function Accounts() {
                         Act in this account
                       </Button>
                     )}
-                    <Button onClick={() => setOpen({ account })}>Edit</Button>
+                    <Button disabled={account.id === "default"} onClick={() => setOpen({ account })}>
+                      Edit
+                    </Button>
                   </div>
                 </td>
               </tr>

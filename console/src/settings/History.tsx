@@ -68,7 +68,7 @@ export function History() {
               {data.map(({ version, summary, by, at }, place) => (
                 <tr key={version}>
                   <td className="name">
-                    {version} {place === 0 && <span className="badge info">Current</span>}
+                    Version {version} {place === 0 && <span className="badge info">Current</span>}
                   </td>
                   <td className="prose">
                     <Message text={summary} />

@@ -49,8 +49,10 @@ export function Card({ title, about, actions, className = "", children }: Titled
 }
 
 export function Table({ label, columns, children }: { label: string; columns: string[]; children: ReactNode }) {
+  // On a phone each row is a card, whose cells take their captions from these.
+  const captions = Object.fromEntries(columns.map((name, at) => [`--column-${at + 1}`, JSON.stringify(name)]));
   return (
-    <div className="table" role="group" aria-label={label} tabIndex={0}>
+    <div className="table" role="group" aria-label={label} tabIndex={0} style={captions}>
       <table>
         <thead>
           <tr>
