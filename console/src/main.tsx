@@ -7,6 +7,7 @@ import "./styles/base.css";
 import "./styles/controls.css";
 import "./styles/layout.css";
 import "./styles/surfaces.css";
+import "./styles/overlays.css";
 import "./styles/overview.css";
 import "./styles/events.css";
 

@@ -5,6 +5,7 @@ import type { Api } from "../api/client";
 import { useCanWrite, useConfig, useRoute } from "../api/queries";
 import { EditingContext } from "../config/Bound";
 import "../styles/canvas.css";
+import "../styles/inspector.css";
 import { Button } from "../ui/Button";
 import { Segments, useTitle } from "../ui/Layout";
 import { Empty, Failure, Notice, Skeleton } from "../ui/States";
