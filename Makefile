@@ -8,7 +8,7 @@ TESTS := target/tools/tests/bin
 NPM := npm --prefix console
 
 .DEFAULT_GOAL := help
-.PHONY: help run tools console build test e2e browser lint fmt lambdas deploy
+.PHONY: help run tools console build test e2e browser bench lint fmt lambdas deploy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
@@ -33,7 +33,7 @@ build: console ## Build everything for debugging
 test: tools build ## Run every test, on both back ends; needs no AWS account
 	cargo test --workspace --locked
 	$(NPM) test
-	$(TESTS)/pytest
+	$(TESTS)/pytest --numprocesses 3 --dist loadfile
 	@scripts/chromium --install >/dev/null
 	$(NPM) run e2e
 
@@ -43,6 +43,13 @@ e2e: tools build ## Run only the end-to-end tests [ARGS="-k local"]
 browser: build ## Run only the console's tests in Chromium [ARGS=canvas]
 	@scripts/chromium --install >/dev/null
 	$(NPM) run e2e -- $(ARGS)
+
+bench: ## Reproduce docs/performance.md, which lists what it needs
+	cargo build --release --locked -p hookweir
+	tests/benchmarks/race/race target/release/hookweir
+	tests/benchmarks/race/race target/release/hookweir --connections 1
+	$(PYTHON) tests/benchmarks/scale.py target/release/hookweir
+	cargo bench --locked -p hookweir-benchmarks
 
 lint: console/node_modules/.package-lock.json ## Check formatting, lints and types
 	@scripts/tools tests

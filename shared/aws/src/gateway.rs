@@ -69,7 +69,11 @@ fn to_request(mut event: LambdaRequest) -> Option<http::Request<Body>> {
                 std::mem::take(&mut event.multi_value_query_string_parameters),
                 std::mem::take(&mut event.query_string_parameters),
             );
-            query = if all.is_empty() { last } else { all }.to_query_string();
+            // The event has lost the parameters' order. By name, it is at least one that a signed URL can be written in.
+            let parameters = if all.is_empty() { last } else { all };
+            let mut pairs: Vec<_> = parameters.iter().collect();
+            pairs.sort_by_key(|(name, _)| *name);
+            query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
             let (all, last) = (std::mem::take(&mut event.multi_value_headers), std::mem::take(&mut event.headers));
             (headers, body, is_base64) =
                 (if all.is_empty() { last } else { all }, event.body.take(), event.is_base64_encoded);

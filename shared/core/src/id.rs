@@ -7,7 +7,7 @@ use data_encoding::{Encoding, HEXLOWER};
 use crate::{crypto::digest, text::text_type, time::Time};
 
 /// In ASCII order, so that ids sort the same as text and as bytes.
-const BASE32: Encoding = data_encoding_macro::new_encoding! { symbols: "0123456789abcdefghjkmnpqrstvwxyz", };
+static BASE32: Encoding = data_encoding_macro::new_encoding! { symbols: "0123456789abcdefghjkmnpqrstvwxyz", };
 
 pub const SHARDS: u8 = 16;
 
@@ -58,7 +58,7 @@ impl FromStr for RouteId {
 
 impl fmt::Display for RouteId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        HEXLOWER.encode_write(&self.0, f)
+        f.write_str(HEXLOWER.encode_mut_str(&self.0, &mut [0; 14]))
     }
 }
 
@@ -123,8 +123,10 @@ impl FromStr for EventId {
 
 impl fmt::Display for EventId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("evt_")?;
-        BASE32.encode_write(&self.0, f)
+        let mut text = [b'_'; 36];
+        text[..3].copy_from_slice(b"evt");
+        BASE32.encode_mut(&self.0, &mut text[4..]);
+        f.write_str(std::str::from_utf8(&text).map_err(|_| fmt::Error)?)
     }
 }
 

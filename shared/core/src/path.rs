@@ -189,7 +189,9 @@ impl Path {
             let found = child(value, name, *index, Lists::Exact).map(|child| (&**name, child));
             let Some((key, next)) = found.or_else(|| nearest(name, keys).and_then(|key| Some((key, value.get(key)?))))
             else {
-                return self.same_key_elsewhere(root, prefix).or((text != prefix).then_some(text));
+                return self
+                    .same_key_elsewhere(root, prefix)
+                    .or((self.root == Root::Body && !text.is_empty()).then_some(text));
             };
             (text, value) = (join(&text, key), next);
         }

@@ -135,7 +135,7 @@ impl Record {
 
     /// The hop header for what this event sends on.
     pub fn via(&self) -> String {
-        self.headers.all(VIA).map(str::to_owned).chain([self.id.route().to_string()]).collect::<Vec<_>>().join(",")
+        self.headers.all(VIA).fold(self.id.route().to_string(), |own, earlier| format!("{earlier},{own}"))
     }
 
     /// The format's version in a byte, a line of JSON, then the body.

@@ -6,7 +6,9 @@ use serde::{Serialize, de::DeserializeOwned};
 const FORMAT: u64 = 1;
 
 pub fn encode(value: &impl Serialize) -> String {
-    serde_json::to_string(&(FORMAT, value)).expect("stored values serialise")
+    let mut text = Vec::with_capacity(768);
+    serde_json::to_writer(&mut text, &(FORMAT, value)).expect("stored values serialise");
+    String::from_utf8(text).expect("JSON is text")
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {

@@ -36,7 +36,8 @@ pub(crate) struct Unplaced(Vec<u8>);
 
 impl Unplaced {
     pub(crate) fn new(kind: u8, fill: impl FnOnce(&mut Vec<u8>)) -> Unplaced {
-        let mut bytes = vec![MAGIC[0], MAGIC[1], kind, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+        let mut bytes = Vec::with_capacity(96);
+        bytes.extend([MAGIC[0], MAGIC[1], kind, 0, 0, 0, 0, 0, 0, 0, 0, 0]);
         fill(&mut bytes);
         let length = (bytes.len() - FRAME_HEADER) as u32;
         bytes[4..8].copy_from_slice(&length.to_le_bytes());

@@ -12,8 +12,9 @@ use crate::{Local, blocking};
 const LEASE: Duration = HOUR;
 /// Also the most that `kill -9` can make the server send twice.
 const FLUSH_EVERY: Duration = Duration::from_millis(100);
-/// Above this many events a second, indexing words waits.
+/// Above this many events a second, or attempts at once, indexing words waits.
 const IDLE_RATE: u64 = 500;
+const IDLE_FLIGHTS: usize = 200;
 
 #[derive(Clone)]
 pub struct Worker {
@@ -172,8 +173,10 @@ impl Worker {
         loop {
             let (before, began) = (log.appended(), tokio::time::Instant::now());
             tokio::time::sleep(SECOND / 2).await;
-            let is_idle =
-                || (log.appended() - before) as f64 <= IDLE_RATE as f64 * began.elapsed().as_secs_f64().min(2.0);
+            let is_idle = || {
+                self.flights.len() < IDLE_FLIGHTS
+                    && (log.appended() - before) as f64 <= IDLE_RATE as f64 * began.elapsed().as_secs_f64().min(2.0)
+            };
             while is_idle()
                 && log
                     .index_words()

@@ -68,7 +68,8 @@ impl Endpoint {
         if url.len() > limits::URL_BYTES {
             return Err("the URL is over 8 KB".into());
         }
-        let mut headers = content.headers.clone();
+        let mut headers = Headers(Vec::with_capacity(content.headers.0.len() + self.headers.len() + 8));
+        headers.0.extend_from_slice(&content.headers.0);
         headers.set(VIA, record.via());
         headers.set("user-agent", USER_AGENT);
         headers.set("hookweir-event-id", record.id.to_string());

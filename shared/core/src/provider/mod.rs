@@ -152,6 +152,11 @@ impl Provider {
         self.signature.iter().any(|scheme| scheme.header.iter().any(|name| name.eq_ignore_ascii_case(header)))
     }
 
+    /// Whether its signature or its handshake involves the URL.
+    pub fn reads_url(&self) -> bool {
+        self.handshake.is_some() || self.signature.iter().any(Scheme::reads_url)
+    }
+
     /// Whether a 429 would lose the event for good.
     pub fn drops_when_throttled(&self) -> bool {
         matches!(self.retries, Retries::Never | Retries::ServerErrors)

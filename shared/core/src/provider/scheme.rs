@@ -237,6 +237,10 @@ impl Scheme {
         self.content.parts.contains(&Part::Url)
     }
 
+    pub(super) fn reads_url(&self) -> bool {
+        self.signs_url() || self.content.parts.contains(&Part::Form)
+    }
+
     /// The signed bytes in pieces, so that the body is never copied. `None` if the request lacks a piece.
     pub(super) fn content<'a>(&'a self, request: &'a Request, signed: Signed<'a>) -> Option<Vec<Cow<'a, [u8]>>> {
         let piece = |part: &'a Part| {

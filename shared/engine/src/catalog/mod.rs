@@ -2,14 +2,18 @@
 
 mod accounts;
 mod apply;
+mod changes;
+mod draft;
 mod edit;
 mod publish;
 mod secrets;
+mod tokens;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub use accounts::{Access, AccountChange, AccountView, Caller, Plan, PlanView, TokenView};
-pub use apply::{Action, Applied, Apply, ConfigChange};
+pub use accounts::{AccountChange, AccountView, Plan, PlanView};
+pub use apply::{Applied, Apply};
+pub use changes::{Action, ConfigChange};
 use hookweir_core::{
     config::{Config, Connection},
     crypto::{Sealed, hex, hmac_sha256},
@@ -18,6 +22,7 @@ use hookweir_core::{
     time::Time,
 };
 use serde::{Deserialize, Serialize};
+pub use tokens::{Access, Caller, TokenView};
 
 use crate::{Engine, Error, Result, base::Shared, ports::Expect};
 

@@ -103,7 +103,7 @@ impl Engine {
             return Next::Wait(at, None);
         }
         let sent = match lane.id.strip_prefix(TO_ROUTE).and_then(|route| route.parse().ok()) {
-            Some(route) => match self.hand_over(head, route, content, webhook_id).await {
+            Some(route) => match Box::pin(self.hand_over(head, route, content, webhook_id)).await {
                 Err(SendError::NoAnswer(reason)) => return Next::Wait(at + MINUTE, Some(reason)),
                 handed => handed,
             },
@@ -177,7 +177,7 @@ impl Engine {
                 }
             }
         };
-        tokio::time::timeout(timeout, authorised)
+        Box::pin(tokio::time::timeout(timeout, authorised))
             .await
             .unwrap_or_else(|_| Err(SendError::NoAnswer(format!("no answer within {timeout:?}"))))
     }

@@ -1,4 +1,6 @@
 //! Flying a row's leased attempts side by side, and writing each result as it comes in.
+//!
+//! A flight is copied whole when it is spawned, so here and in what it calls the rare paths are boxed.
 
 use std::sync::Arc;
 
@@ -40,7 +42,7 @@ impl Engine {
         let source = if claims.iter().all(|claim| claim.content.is_some()) {
             None
         } else {
-            Some(self.source_of(&head, &row).await)
+            Some(Box::pin(self.source_of(&head, &row)).await)
         };
         let attempt = async |claim: Claim, (branch, destination): (u16, u16)| {
             let content = match (claim.content.clone(), &source) {
@@ -78,7 +80,7 @@ impl Engine {
             }
             result.map(|()| row.is_open())
         };
-        futures::join!(flying, settling).1
+        Box::pin(futures::future::join(flying, settling)).await.1
     }
 
     async fn source_of(&self, head: &Head, row: &Row) -> Result<Option<(Arc<Rules>, Arc<Event>)>> {

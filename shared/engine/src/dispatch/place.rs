@@ -87,7 +87,9 @@ impl Engine {
         // What comes out of a hold all at once is no sign of a sender in a loop.
         draft.row.watched = rules.route.max_waiting.is_some() && draft.before.is_none();
         draft.row.verdict = None;
-        for planned in rules.plan(&event) {
+        let plan = rules.plan(&event);
+        draft.row.deliveries.reserve_exact(plan.len());
+        for planned in plan {
             let lane = self.lane(head, &planned.connection).await?;
             let order = order.as_ref().map(|key| fingerprint(&[key.as_bytes(), planned.connection.as_bytes()]));
             let delayed = lane.connection.delay.map(|delay| draft.row.id.time() + delay.0);

@@ -116,7 +116,7 @@ impl Lane {
 impl Engine {
     pub(crate) async fn gate(&self, lane: &Lane) -> Result<Gate> {
         let known = lane.traffic.gate.lock().clone().filter(|(at, _)| self.is_fresh(*at));
-        if let Some((_, gate)) = known { Ok(lane.in_effect(gate)) } else { self.current_gate(lane).await }
+        if let Some((_, gate)) = known { Ok(lane.in_effect(gate)) } else { Box::pin(self.current_gate(lane)).await }
     }
 
     pub(crate) async fn current_gate(&self, lane: &Lane) -> Result<Gate> {
@@ -151,6 +151,17 @@ impl Engine {
         if (health == Health::Answered && gate.failures == 0 && !is_probe) || (health == Health::Down && !has_breaker) {
             return Ok((None, None));
         }
+        Box::pin(self.change_health(head, lane, event, health, is_probe)).await
+    }
+
+    async fn change_health(
+        &self,
+        head: &Head,
+        lane: &Lane,
+        event: EventId,
+        health: Health,
+        is_probe: bool,
+    ) -> Result<(Option<String>, Option<Message>)> {
         let now = self.now();
         let (before, after) = self.change_gate(lane, |gate| gate.note(event, health, is_probe, now)).await?;
         let news = match (before.open, after.open) {

@@ -121,7 +121,8 @@ impl Engine {
     pub(crate) async fn release(&self, permit: Permit) -> Option<Message> {
         let (token, lane, now) = (permit.flying?, &permit.lane, self.now());
         let free = |shared: &mut Shared| shared.flying.retain(|(other, _)| *other != token);
-        let (shared, ()) = self.update_cell(&lane.account, &lane.limits_name(), Some(HOUR * 2), free).await.ok()?;
+        let (shared, ()) =
+            Box::pin(self.update_cell(&lane.account, &lane.limits_name(), Some(HOUR * 2), free)).await.ok()?;
         (shared.backlog_until > now).then(|| lane.drain(Line::To, now))
     }
 }

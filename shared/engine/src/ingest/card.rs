@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures::future::BoxFuture;
 use hookweir_core::{
     config::Source,
     crypto::{Sealed, fingerprint},
@@ -118,7 +119,12 @@ impl Ingest {
         }
     }
 
-    pub(crate) async fn load_door(&self, route: RouteId) -> Result<Option<Arc<Door>>> {
+    /// Boxed, so that the future of every request need not have room for it.
+    pub(crate) fn load_door(&self, route: RouteId) -> BoxFuture<'_, Result<Option<Arc<Door>>>> {
+        Box::pin(self.read_door(route))
+    }
+
+    async fn read_door(&self, route: RouteId) -> Result<Option<Arc<Door>>> {
         let began = self.base.now();
         let known = self.doors.get(&route).and_then(|(_, door)| door);
         let door = match self.read_card(route).await? {

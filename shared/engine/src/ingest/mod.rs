@@ -93,11 +93,11 @@ impl Ingest {
         }
         let mut door = match pass_door(door.as_deref(), &arrival).and_then(|door| self.check_rates(door, &arrival)) {
             Ok(()) => door.ok_or_else(Refusal::unknown_url)?,
-            Err(refusal) => return Err(self.reject(door.as_deref(), arrival, None, refusal).await),
+            Err(refusal) => return Err(Box::pin(self.reject(door.as_deref(), arrival, None, refusal)).await),
         };
         let body = match read_within(&door, &arrival, read_body).await {
             Ok(body) => body,
-            Err(refusal) => return Err(self.reject(Some(&door), arrival, None, refusal).await),
+            Err(refusal) => return Err(Box::pin(self.reject(Some(&door), arrival, None, refusal)).await),
         };
         let (began, now) = (tokio::time::Instant::now(), self.base.now());
         let mut arrival = arrival;
@@ -116,7 +116,7 @@ impl Ingest {
         {
             Ok((_, Some(answer))) => return Ok(Accepted::Handshake(answer)),
             Ok((not_before, None)) => not_before,
-            Err(refusal) => return Err(self.reject(Some(&door), arrival, Some(request.body), refusal).await),
+            Err(refusal) => return Err(Box::pin(self.reject(Some(&door), arrival, Some(request.body), refusal)).await),
         };
         // The refresh runs beside the writes, so that it adds no round trip.
         let (id, ()) = futures::join!(self.log(&door, arrival, request.body, not_before), self.refresh_door(door.id));
@@ -159,7 +159,7 @@ impl Ingest {
         let idempotency_key = door.idempotency_hash(&arrival.headers);
         let mut id = self.base.new_id(door.id);
         if let Some(key) = idempotency_key.clone() {
-            self.base.require_whole_store().await?;
+            Box::pin(self.base.require_whole_store()).await?;
             // A loser adopts the winner's id and still logs and queues, since the winner may have died after its claim.
             let claim = KeyClaim { key, event: id, expires: id.time() + IDEMPOTENCY_LIFE };
             id = self.base.ports.store.claim_keys(&[claim]).await?[0];
@@ -248,7 +248,9 @@ async fn read_within(
 
 fn judge(door: &Door, arrival: &Arrival, request: &mut Request, now: Time) -> Result<Option<Answer>, Refusal> {
     let gate = &door.gate;
-    request.url = door.public_url(&arrival.base_url, &arrival.path, &arrival.query);
+    if gate.provider.reads_url() {
+        request.url = door.public_url(&arrival.base_url, &arrival.path, &arrival.query);
+    }
     let unverified = |reason| Refusal {
         is_bodiless: gate.provider.reply == Reply::Empty,
         ..Refusal::new(Code::InvalidSignature, reason)

@@ -1,10 +1,11 @@
 //! The changes since the last flush: as a journal entry, and as SQL. Replaying the journal runs the same SQL.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use hookweir_core::{
     crypto::from_hex,
     id::{AccountId, EventId},
+    time::SECOND,
 };
 use hookweir_engine::{
     ports::{Cell, KeyClaim},
@@ -135,10 +136,22 @@ impl Batch {
 
     pub(super) fn apply(&self, database: &Connection, rows: &[(&Pending, String)], journal_end: u64) -> Result<()> {
         let mut insert = database.prepare_cached("INSERT OR REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-        let mut connections = String::new();
+        let (mut connections, mut spans) = (String::new(), HashSet::new());
         for (pending, text) in rows {
             let row = &pending.row;
             apply_side_tables(database, pending)?;
+            for delivery in &row.deliveries {
+                let second = row.id.time().floor(SECOND);
+                if spans.insert((&row.account, &delivery.connection, second)) {
+                    let values = params![
+                        row.account.as_str(),
+                        &*delivery.connection,
+                        EventId::first_at(second).0,
+                        EventId::first_at(second + SECOND).0
+                    ];
+                    database.prepare_cached("INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?)")?.execute(values)?;
+                }
+            }
             connections.clear();
             connections.extend(row.deliveries.iter().flat_map(|delivery| ["\n", &delivery.connection, "\n"]));
             let expires = row.expires.map(|time| time.millis());

@@ -41,7 +41,7 @@ fn is_damage(error: &LocalError) -> bool {
 
 /// The database and its journal position, or `None` if it cannot be trusted.
 fn try_open(path: &Path, journal: &Series) -> Result<Option<(Connection, u64)>> {
-    let mut database = connect(path, 24)?;
+    let mut database = connect(path, 16)?;
     if database.pragma_query_value(None, "page_count", |found| found.get::<_, i64>(0))? == 0 {
         database.execute_batch("PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL;")?;
     }

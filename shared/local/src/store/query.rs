@@ -3,7 +3,7 @@
 use hookweir_core::{
     id::{AccountId, EventId},
     search::Probe,
-    time::Time,
+    time::{SECOND, Time},
 };
 use hookweir_engine::{
     ports::{Cell, RowFilter, RowPage},
@@ -83,8 +83,18 @@ impl Listing {
             .into_iter()
             .find(|(applies, _)| *applies)
             .map_or_else(String::new, |(_, name)| format!("INDEXED BY {name}"));
-        let mut sql = format!("SELECT row FROM events {index} WHERE account = ? AND id > ? AND id < ?");
+        let first_second = EventId::first_at(self.after.time().floor(SECOND)).0;
         let mut values: Vec<&dyn ToSql> = vec![&account, &self.after.0, &self.before.0];
+        let (mut sql, mut order) =
+            (format!("SELECT row FROM events {index} WHERE account = ?1 AND id > ?2 AND id < ?3"), String::new());
+        if filter.connection.is_some() && !is_rare_status {
+            sql = format!(
+                "SELECT row FROM spans CROSS JOIN events {index} USING (account) WHERE account = ?1 AND +id > ?2 AND +id < ?3
+                 AND connection = ?4 AND low >= ?5 AND low < ?3 AND id >= low AND id < high"
+            );
+            order = format!("low {},", self.direction());
+            values.extend([&filter.connection as &dyn ToSql, &first_second]);
+        }
         let tests: [(bool, &str, &dyn ToSql); 4] = [
             (route.is_some(), " AND route = ?", &route),
             (
@@ -100,7 +110,7 @@ impl Listing {
             values.push(value);
         }
         values.push(&limit);
-        let mut rows = rows(database, &format!("{sql} ORDER BY id {} LIMIT ?", self.direction()), &values[..])?;
+        let mut rows = rows(database, &format!("{sql} ORDER BY {order} id {} LIMIT ?", self.direction()), &values[..])?;
         let has_more = rows.len() > self.limit;
         rows.truncate(self.limit);
         Ok(RowPage { next: rows.last().map(|last| last.id).filter(|_| has_more), rows })

@@ -13,6 +13,9 @@ CREATE INDEX events_by_route ON events (account, route, id);
 CREATE INDEX events_by_status ON events (account, status, id) WHERE status != 'delivered';
 CREATE INDEX events_by_type ON events (account, type, id) WHERE type IS NOT NULL;
 
+-- The seconds, as ranges of ids, in which a connection has deliveries: an index that costs no write for each event.
+CREATE TABLE spans (account TEXT, connection TEXT, low BLOB, high BLOB NOT NULL, PRIMARY KEY (account, connection, low)) WITHOUT ROWID;
+
 CREATE TABLE attempts (
     account TEXT, id BLOB, delivery INTEGER, number INTEGER, attempt TEXT NOT NULL, PRIMARY KEY (account, id, delivery, number)
 ) WITHOUT ROWID;

@@ -86,6 +86,8 @@ impl LocalStore {
             })?;
         }
         self.transact(|database| Ok(database.execute("DELETE FROM cells WHERE expires <= ?", [now])?))?;
+        let empty = "DELETE FROM spans WHERE NOT EXISTS (SELECT 1 FROM events WHERE account = spans.account AND id >= low AND id < high)";
+        self.transact(|database| Ok(database.execute(empty, [])?))?;
         self.give_back_space()?;
         self.compact_journal()
     }
