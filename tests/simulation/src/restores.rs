@@ -12,10 +12,12 @@ use hookweir_engine::{
     Base, Engine, Settings,
     catalog::{Apply, Caller},
     message::Message,
-    ports::{Clock, Need},
+    ports::{Change, Clock, Need},
 };
 
 use crate::World;
+
+const CONFIG: &str = "routes: { r: { source: { dedupe: n }, branches: [{ to: [https://example.com/steady] }] } }";
 
 struct Deployment {
     world: Arc<World>,
@@ -26,7 +28,7 @@ impl Deployment {
     async fn new(world: Arc<World>, row_days: u32) -> Deployment {
         let settings = Settings::new(Target::Aws).with_retention(row_days, 30).unwrap();
         let engine = Engine::new(Base::new(world.ports(), "key", settings), world.clone());
-        let config = ConfigFile::read("routes: { r: { branches: [{ to: [https://example.com/steady] }] } }").config;
+        let config = ConfigFile::read(CONFIG).config;
         engine.apply(&Caller::admin("test"), config, &Apply::default()).await.unwrap();
         Deployment { world, engine }
     }
@@ -142,4 +144,31 @@ async fn a_message_that_comes_again_waits_for_the_restore() {
     deployment.reconcile().await;
     assert!(consume().await.is_ok());
     assert_eq!(deployment.deliveries(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_copies_never_both_end_as_duplicates() {
+    let deployment = Deployment::new(World::calm(), 14).await;
+    let Deployment { world, engine } = &deployment;
+    let route = deployment.record().await.id.route();
+    let [first, second] = [0, 1].map(|number| {
+        let id = EventId::new(world.now(), number, 0, route);
+        Arc::new(Record::new(id, AccountId::default(), 1, <_>::default(), r#"{"n":1}"#.into()))
+    });
+    let consume = async |record: &Arc<Record>| {
+        let message = Message::Event { record: record.clone(), is_logged: true };
+        engine.consume(vec![message], world.now() + MINUTE).await.remove(0).unwrap();
+    };
+    consume(&first).await;
+    consume(&second).await;
+    assert_eq!(deployment.deliveries(), 1);
+
+    // The verdict was reached before the loss, and is written after it.
+    let row = engine.ports.store.rows(&second.account, &[second.id]).await.unwrap().remove(0).unwrap();
+    deployment.lose_store();
+    let change = Change { before: None, row, attempts: Vec::new(), words: None, is_late: false };
+    engine.ports.store.write(vec![change]).await.remove(0).unwrap();
+    consume(&second).await;
+    consume(&first).await;
+    assert_eq!(deployment.deliveries(), 2);
 }

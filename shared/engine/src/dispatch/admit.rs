@@ -152,6 +152,12 @@ impl Engine {
                 holder.is_none()
             });
             if let Some(first) = first.filter(|_| row.verdict.is_none()) {
+                // A store lost in mid-admission can hand the key to this event's own repeat. One of the two must go out.
+                let holder = self.ports.store.rows(&head.account, &[first]).await?.pop().flatten();
+                let verdict = holder.and_then(|holder| holder.verdict);
+                if verdict.is_some_and(|verdict| verdict.status == Status::Duplicate && verdict.link == Some(id)) {
+                    continue;
+                }
                 // People press Resend because a delivery failed.
                 let restarted = self.restart(head, first, |delivery| delivery.status == Status::Failed).await?;
                 let note = if restarted > 0 { ", whose failed deliveries were restarted" } else { "" };
