@@ -53,6 +53,10 @@ def run_messages(route, event):
     for message, body in zip(event["Records"], (whole, pointer), strict=True):
         message["body"] = json.dumps(body)
 
+    # Both name one event, so the one that finds it leased goes back to the queue and comes again.
+    failures = route.deployment.invoke("consumer", event)["batchItemFailures"]
+    assert len(failures) <= 1
+    route.deployment.wait_for(new_id, "delivered")
     assert route.deployment.invoke("consumer", event) == {"batchItemFailures": []}
 
     assert route.deployment.wait_for(new_id, "delivered")["body"] == BODY.decode()
