@@ -40,6 +40,8 @@ def request(method: str, url: str, body: bytes = b"", headers: Headers = ()) -> 
         headers.append(("Content-Length", str(len(body))))
 
     with closing(http.client.HTTPConnection(LOOPBACK, parts.port, timeout=60)) as connection:
+        # Apart from the send below, which would connect too and hide a reset.
+        connection.connect()
         connection.putrequest(method, target, skip_host="host" in names, skip_accept_encoding=True)
         for name, value in headers:
             connection.putheader(name, value)
