@@ -28,6 +28,31 @@ Parameters:
     Description: Comma-separated CIDR ranges of proxies in front of the gateway, whose X-Forwarded-For is believed.
     Type: String
     Default: ""
+  AdminAllow:
+    Description: Comma-separated CIDR ranges that may reach the admin API and the console. Empty allows any address.
+    Type: String
+    Default: ""
+  EventSources:
+    Description: Comma-separated EventBridge `source` names whose events routes may take.
+    Type: String
+    Default: ""
+  EventBusName:
+    Description: The bus on which those events arrive.
+    Type: String
+    Default: default
+  SourceQueueArn:
+    Description: An SQS queue whose messages a route takes. Its visibility timeout must be 30 seconds or more.
+    Type: String
+    Default: ""
+  SourceStreamArn:
+    Description: A DynamoDB stream whose changes a route takes.
+    Type: String
+    Default: ""
+  WaitingCallers:
+    Description: How many callers may wait for a reply at once. Each holds one of the account's concurrent executions.
+    Type: Number
+    Default: 2
+    MinValue: 0
   ConsumerConcurrency:
     Description: >-
       The most consumers that run at once for each of the two queues. The default leaves 4 of a new
@@ -101,6 +126,9 @@ Conditions:
   TlsRequired: !Equals [!Ref RequireTls, "true"]
   HasDestinationArns: !Not [!Equals [!Ref DestinationArns, ""]]
   HasSecretArns: !Not [!Equals [!Ref SecretArns, ""]]
+  HasEventSources: !Not [!Equals [!Ref EventSources, ""]]
+  HasSourceQueue: !Not [!Equals [!Ref SourceQueueArn, ""]]
+  HasSourceStream: !Not [!Equals [!Ref SourceStreamArn, ""]]
 
 Globals:
   Function:
@@ -110,6 +138,7 @@ Globals:
     MemorySize: 256
     Environment:
       Variables:
+        HOOKWEIR_STACK: !Ref AWS::StackName
         HOOKWEIR_BUCKET: !Ref Bucket
         HOOKWEIR_TABLE: !Ref Table
         HOOKWEIR_INTAKE_QUEUE_URL: !Ref IntakeQueue
@@ -302,8 +331,12 @@ Resources:
     Properties:
       CodeUri: ../target/lambda/ingest/
       Role: !GetAtt IngestRole.Arn
-      Timeout: 10
+      Timeout: 29
       LoggingConfig: { LogFormat: JSON, LogGroup: !Ref IngestLogs }
+      Environment:
+        Variables:
+          HOOKWEIR_LONGEST_WAIT_MS: "25000"
+          HOOKWEIR_WAITING_CALLERS: !Ref WaitingCallers
 
   ConsumerFunction:
     Type: AWS::Serverless::Function
@@ -325,6 +358,7 @@ Resources:
       Environment:
         Variables:
           HOOKWEIR_TOKEN_SECRET_ARN: !GetAtt AdminToken.Id
+          HOOKWEIR_ADMIN_ALLOW: !Ref AdminAllow
 
   ResurrectFunction:
     Type: AWS::Serverless::Function
@@ -362,6 +396,84 @@ Resources:
         Schedule:
           Type: Schedule
           Properties: { Schedule: "cron(0 * * * ? *)" }
+
+  SchedulerFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../target/lambda/scheduler/
+      Role: !GetAtt SchedulerRole.Arn
+      Timeout: 55
+      LoggingConfig: { LogFormat: JSON, LogGroup: !Ref SchedulerLogs }
+      Events:
+        Schedule:
+          Type: Schedule
+          Properties: { Schedule: rate(1 minute) }
+
+  SourceFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../target/lambda/source/
+      Role: !GetAtt SourceRole.Arn
+      Timeout: 30
+      LoggingConfig: { LogFormat: JSON, LogGroup: !Ref SourceLogs }
+
+  # Not the dead-letter queue: resurrect would redrive these as if they were its own messages.
+  SourceFailureQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 1209600
+      SqsManagedSseEnabled: true
+
+  SourceFailures:
+    Type: AWS::Lambda::EventInvokeConfig
+    Properties:
+      FunctionName: !Ref SourceFunction
+      Qualifier: $LATEST
+      MaximumRetryAttempts: 2
+      DestinationConfig:
+        OnFailure: { Destination: !GetAtt SourceFailureQueue.Arn }
+
+  SourceRule:
+    Type: AWS::Events::Rule
+    Condition: HasEventSources
+    Properties:
+      EventBusName: !Ref EventBusName
+      EventPattern:
+        source: !Split [",", !Ref EventSources]
+      Targets:
+        - { Id: source, Arn: !GetAtt SourceFunction.Arn }
+
+  SourceRulePermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasEventSources
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref SourceFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt SourceRule.Arn
+
+  SourceQueueMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Condition: HasSourceQueue
+    Properties:
+      EventSourceArn: !Ref SourceQueueArn
+      FunctionName: !Ref SourceFunction
+      BatchSize: 10
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      ScalingConfig: { MaximumConcurrency: 2 }
+
+  SourceStreamMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Condition: HasSourceStream
+    Properties:
+      EventSourceArn: !Ref SourceStreamArn
+      FunctionName: !Ref SourceFunction
+      BatchSize: 100
+      # LATEST can miss changes while the mapping is being made.
+      StartingPosition: TRIM_HORIZON
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      DestinationConfig:
+        OnFailure: { Destination: !GetAtt SourceFailureQueue.Arn }
 
   # No batching window: any window can add 20 s of waiting on a quiet queue.
   IntakeMapping:
@@ -405,6 +517,14 @@ Resources:
     Properties: { RetentionInDays: !Ref FunctionLogDays }
 
   QuotaResetLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { RetentionInDays: !Ref FunctionLogDays }
+
+  SchedulerLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { RetentionInDays: !Ref FunctionLogDays }
+
+  SourceLogs:
     Type: AWS::Logs::LogGroup
     Properties: { RetentionInDays: !Ref FunctionLogDays }
 
@@ -483,7 +603,7 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: [sqs:SendMessage, sns:Publish, events:PutEvents, lambda:InvokeFunction]
+            Action: [sqs:SendMessage, sns:Publish, ses:SendEmail, events:PutEvents, lambda:InvokeFunction]
             Resource: !Split [",", !Ref DestinationArns]
 
   SecretsPolicy:
@@ -491,7 +611,7 @@ Resources:
     Condition: HasSecretArns
     Properties:
       Description: Read the secrets and parameters that the operator named.
-      Roles: [!Ref IngestRole, !Ref ConsumerRole, !Ref AdminRole]
+      Roles: [!Ref IngestRole, !Ref ConsumerRole, !Ref AdminRole, !Ref SchedulerRole]
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -659,6 +779,76 @@ Resources:
                 Action: [sqs:SendMessage, sqs:SendMessageBatch]
                 Resource: !GetAtt RetryQueue.Arn
 
+  SchedulerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+      ManagedPolicyArns: [!Ref BasePolicy, !Ref TablePolicy]
+      Policies:
+        - PolicyName: scheduler
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt SchedulerLogs.Arn
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource:
+                  - !Sub "${Bucket.Arn}/routes/*"
+                  - !Sub "${Bucket.Arn}/config/*"
+                  - !Sub "${Bucket.Arn}/checkpoints/head"
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource: !Sub "${Bucket.Arn}/log/*"
+              - Effect: Allow
+                Action: [sqs:SendMessage, sqs:SendMessageBatch, sqs:GetQueueAttributes]
+                Resource: [!GetAtt IntakeQueue.Arn, !GetAtt RetryQueue.Arn]
+              - Effect: Allow
+                Action: sqs:GetQueueAttributes
+                Resource: !GetAtt DeadLetterQueue.Arn
+
+  SourceRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+      ManagedPolicyArns: [!Ref BasePolicy]
+      Policies:
+        - PolicyName: source
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt SourceLogs.Arn
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub "${Bucket.Arn}/config/*"
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource: !Sub "${Bucket.Arn}/log/*"
+              - Effect: Allow
+                Action: [sqs:SendMessage, sqs:SendMessageBatch]
+                Resource: [!GetAtt IntakeQueue.Arn, !GetAtt SourceFailureQueue.Arn]
+              - !If
+                - HasSourceQueue
+                - Effect: Allow
+                  Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                  Resource: !Ref SourceQueueArn
+                - !Ref AWS::NoValue
+              - !If
+                - HasSourceStream
+                - Effect: Allow
+                  Action: [dynamodb:DescribeStream, dynamodb:GetRecords, dynamodb:GetShardIterator, dynamodb:ListStreams]
+                  Resource: !Ref SourceStreamArn
+                - !Ref AWS::NoValue
+
 Outputs:
   ApiUrl:
     Description: The value for HOOKWEIR_URL.
@@ -678,3 +868,9 @@ Outputs:
     Value: !GetAtt RetryQueue.QueueName
   DeadLetterQueueName:
     Value: !GetAtt DeadLetterQueue.QueueName
+  SourceFunctionArn:
+    Description: The function to which further rules, queues and streams can be wired.
+    Value: !GetAtt SourceFunction.Arn
+  SourceFailureQueueName:
+    Description: Where the events go that no route took from EventBridge.
+    Value: !GetAtt SourceFailureQueue.QueueName

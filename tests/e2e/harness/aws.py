@@ -14,13 +14,28 @@ from .emulator import Emulator, sam
 from .proxy import front_door
 from .tools import TEMPLATE, binary
 
-FUNCTIONS = ("ingest", "consumer", "admin", "resurrect", "retention", "quota-reset")
+FUNCTIONS = (
+    "ingest",
+    "consumer",
+    "admin",
+    "resurrect",
+    "retention",
+    "quota-reset",
+    "scheduler",
+    "source",
+)
 STACK = "hookweir"
 
-# Tests may deliver to queues, topics, buses and functions, and refer to secrets and parameters,
-# whose names start with "granted".
+# Tests may deliver to queues, topics, buses, functions and SES identities, and refer to secrets
+# and parameters, whose names start with "granted".
 _ACCOUNT = "us-east-1:000000000000"
-_DESTINATIONS = ("sqs:{}:", "sns:{}:", "events:{}:event-bus/", "lambda:{}:function:")
+_DESTINATIONS = (
+    "sqs:{}:",
+    "sns:{}:",
+    "events:{}:event-bus/",
+    "lambda:{}:function:",
+    "ses:{}:identity/",
+)
 _SECRETS = ("secretsmanager:{}:secret:", "ssm:{}:parameter/")
 
 
@@ -36,6 +51,8 @@ PARAMETERS = {
     "AllowPrivate": "127.0.0.0/8",
     "DestinationArns": _granted(_DESTINATIONS),
     "SecretArns": _granted(_SECRETS),
+    "EventSources": "granted.app",
+    "ConsumerConcurrency": "3",
     "ConfigCacheMilliseconds": "200",
     "SettleMilliseconds": "1000",
     "OrderDelayMilliseconds": "1000",
@@ -50,13 +67,14 @@ class Aws(Deployment):
     def __init__(self, folder: Path, **parameters: str) -> None:
         self.folder = folder
         self.parameters = PARAMETERS | parameters
-        template = _stage(folder)
+        self._template = _stage(folder)
         with ExitStack() as cleanup:
             emulator = cleanup.enter_context(closing(Emulator(folder)))
             self.log = emulator.log
             self.services = emulator.services
             self.client = emulator.client
-            self._deploy(emulator.url, template)
+            self._endpoint = emulator.url
+            self._deploy()
 
             self.s3 = self.client("s3")
             self.sqs = self.client("sqs")
@@ -74,11 +92,16 @@ class Aws(Deployment):
     def close(self) -> None:
         self._cleanup.close()
 
+    def update(self, **parameters: str) -> None:
+        """Deploys again with these parameters changed."""
+        self.parameters |= parameters
+        self._deploy()
+
     def settle(self) -> None:
         time.sleep(int(self.parameters["ConfigCacheMilliseconds"]) / 1000)
 
     def queue_url(self, queue: str) -> str:
-        """`queue` is "Intake", "Retry" or "DeadLetter"."""
+        """`queue` is "Intake", "Retry", "DeadLetter" or "SourceFailure"."""
         return self.resources[f"{queue}Queue"]
 
     def function_name(self, function: str) -> str:
@@ -101,12 +124,12 @@ class Aws(Deployment):
         found = pages.paginate(logGroupName=group, startTime=int(since * 1000))
         return "\n".join(event["message"].rstrip() for page in found for event in page["events"])
 
-    def _deploy(self, endpoint: str, template: Path) -> None:
+    def _deploy(self) -> None:
         sam(
             self.folder,
-            endpoint,
+            self._endpoint,
             "deploy",
-            f"--template-file={template}",
+            f"--template-file={self._template}",
             f"--stack-name={STACK}",
             "--resolve-s3",
             "--capabilities=CAPABILITY_IAM",
