@@ -8,7 +8,7 @@ TESTS := target/tools/tests/bin
 NPM := npm --prefix console
 
 .DEFAULT_GOAL := help
-.PHONY: help run tools console build test e2e browser bench lint fmt lambdas deploy
+.PHONY: help run tools console build test e2e browser bench lint licences fmt lambdas deploy package smoke
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
@@ -66,9 +66,18 @@ fmt: console/node_modules/.package-lock.json ## Format the Rust, the Python and 
 	$(TESTS)/ruff format
 	$(NPM) run fmt
 
+licences: ## Check the licences of the Rust dependencies; needs cargo-deny
+	cargo deny --locked check licenses
+
 lambdas: ## Build the functions into target/lambda [ARCH=x86_64|arm64]
 	$(PYTHON) scripts/lambdas.py $(ARCH)
 
 deploy: lambdas ## Deploy to your AWS account [STACK=hookweir] [PARAMETERS="Name=value ..."]
 	@scripts/tools sam
 	target/tools/sam/bin/python scripts/deploy.py $(STACK) Architecture=$(ARCH) $(PARAMETERS)
+
+package: console ## Make the release's files in target/package [ARCH=x86_64|arm64] [BINARIES=folder]
+	$(PYTHON) scripts/package.py $(ARCH) $(if $(BINARIES),--binaries "$(BINARIES)")
+
+smoke: ## Try the deployment at HOOKWEIR_URL, with an admin's HOOKWEIR_TOKEN
+	@$(PYTHON) scripts/smoke.py $(ARGS)
