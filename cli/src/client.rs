@@ -28,6 +28,7 @@ pub(crate) struct Connection {
     account: Option<String>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Client {
     pub(crate) ui: Ui,
     pub(crate) http: reqwest::Client,
@@ -83,6 +84,17 @@ impl Client {
             token,
             account: connection.account.clone(),
         })
+    }
+
+    pub(crate) fn in_account(&self, account: &str) -> Client {
+        Client { account: Some(account.into()), ..self.clone() }
+    }
+
+    /// Where to post to an inbound URL from here. A deployment that is reached over plain HTTP is on this machine or
+    /// behind a tunnel, and its public address may not lead to it.
+    pub(crate) fn reachable(&self, inbound_url: &str) -> String {
+        let path = inbound_url.rfind("/in/").map(|at| &inbound_url[at..]).filter(|_| self.url.starts_with("http:"));
+        path.map_or_else(|| inbound_url.into(), |path| format!("{}{path}", self.url))
     }
 
     /// Each part of `path` is one segment, whatever it holds.

@@ -10,7 +10,7 @@ mod server;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use commands::{accounts, bulk, config, events, follow, offline, routes, send, serve, system};
+use commands::{accounts, bulk, config, cost, doctor, events, follow, offline, routes, run, send, serve, system};
 
 use crate::client::{Client, Connection};
 
@@ -45,6 +45,8 @@ enum Command {
     Check(offline::Check),
     /// Show what a config would do with one request, without a server
     Test(offline::Test),
+    /// Estimate a month's bill on AWS
+    Cost(cost::Cost),
     /// Print the config's JSON Schema, for editors
     Schema,
     /// Print a shell's completions
@@ -69,6 +71,8 @@ enum Remote {
     Config(config::Versions),
     /// Sign a body as a route's provider would, and post it
     Send(send::Send),
+    /// Fire a route once and wait. Exits with 3 unless it is delivered
+    Run(run::Run),
     /// List, pause, delete and restore routes
     #[command(subcommand)]
     Routes(routes::Routes),
@@ -87,6 +91,8 @@ enum Remote {
     Listen(follow::Listen),
     /// Check storage, integrity and backlog
     Status,
+    /// Send a canary through the deployment, and say what is broken
+    Doctor(doctor::Doctor),
     /// Show the last 30 days in figures
     Stats,
     /// Compare the log with the store, and queue what is missing or stuck
@@ -114,6 +120,7 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Init(init) => init.run(),
         Command::Check(check) => check.run(ui),
         Command::Test(test) => test.run(ui),
+        Command::Cost(cost) => cost.run(ui),
         Command::Schema => output::write(hookweir_core::config::Config::json_schema().as_bytes()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -139,6 +146,8 @@ async fn run_remote(command: Remote, client: &Client) -> anyhow::Result<()> {
         Remote::Tail(tail) => tail.run(client).await,
         Remote::Listen(listen) => listen.run(client).await,
         Remote::Status => system::status(client).await,
+        Remote::Doctor(doctor) => doctor.run(client).await,
+        Remote::Run(run) => run.run(client).await,
         Remote::Stats => system::stats(client).await,
         Remote::Resurrect(resurrect) => resurrect.run(client).await,
         Remote::DeadLetters(letters) => letters.run(client).await,

@@ -85,7 +85,7 @@ fn rules(criterion: &mut Criterion) {
                 .map(|n| format!("{{ {}, to: [https://example.com/{n}] }}", rule.replace('N', &n.to_string())))
                 .collect();
             let config = read(&format!("routes: {{ r: {{ branches: [{}] }} }}", branches.join(", "))).config;
-            let rules = Rules::compile("r", &config.routes[0], &config.connections).expect("the rules are valid");
+            let rules = Rules::compile("r", &config.routes[0], &config).expect("the rules are valid");
             let record =
                 Arc::new(Record::new(EventId::MIN, AccountId::default(), 1, Headers::default(), payload(bytes).into()));
             group.bench_function(BenchmarkId::new(format!("{count} branches"), size), |timer| {

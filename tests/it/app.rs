@@ -99,10 +99,10 @@ impl App {
     }
 
     pub(crate) fn answer(&self, url: &str, status: u16, retry_after: Option<&str>) {
-        self.destinations
-            .replies
-            .lock()
-            .insert(url.into(), Reply { status, retry_after: retry_after.map(str::to_owned), body: "reply".into() });
+        self.destinations.replies.lock().insert(
+            url.into(),
+            Reply { status, retry_after: retry_after.map(str::to_owned), body: "reply".into(), ..Reply::default() },
+        );
     }
 
     pub(crate) fn delivered(&self) -> Vec<String> {
@@ -111,18 +111,7 @@ impl App {
 
     pub(crate) async fn post_with(&self, route: &str, headers: &[(&str, &str)], body: &str) -> EventId {
         let url = self.engine.routes(&self.caller, "", Some(route), false).await.unwrap().remove(0).url.unwrap();
-        let (route, signature) = url.trim_start_matches("/in/").split_once('/').unwrap();
-        let (headers, (path, query, base_url)) = (Headers::from_iter(headers.iter().copied()), Default::default());
-        let arrival = Arrival {
-            route: route.into(),
-            signature: signature.into(),
-            path,
-            query,
-            method: "POST".into(),
-            headers,
-            client: None,
-            base_url,
-        };
+        let arrival = Arrival::new("POST", url.trim_start_matches("/in/"), Headers::from_iter(headers.iter().copied()));
         let Ok(Accepted::Event { id, .. }) =
             self.engine.ingest.receive(arrival, async |_| Ok(body.to_owned().into())).await
         else {

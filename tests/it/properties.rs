@@ -73,7 +73,7 @@ fn config_of(branches: Value) -> Config {
 }
 
 fn rules_of(branches: Value) -> Option<Rules> {
-    Rules::compile("r", &config_of(branches).routes[0], &<_>::default()).ok()
+    Rules::compile("r", &config_of(branches).routes[0], &Config::default()).ok()
 }
 
 proptest! {

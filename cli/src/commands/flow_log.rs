@@ -6,7 +6,7 @@ use hookweir_core::{
     rules::{BranchTrace, ConditionTrace},
     text::shorten,
 };
-use hookweir_engine::operate::{DeliveryView, EventDetail};
+use hookweir_engine::operate::{CallView, DeliveryView, EventDetail};
 
 use crate::output::{indented, or_dash, say, when};
 
@@ -54,6 +54,26 @@ fn print_conditions(conditions: &[ConditionTrace], indent: usize) -> Result<()> 
     Ok(())
 }
 
+pub(super) fn print_call(call: &CallView) -> Result<()> {
+    if let Some(endpoint) = &call.endpoint {
+        say!("\nEndpoint {endpoint}");
+    }
+    if let Some(miss) = call.miss {
+        say!("\nA miss ({}): {}", miss.name(), miss.reason());
+        call.errors
+            .iter()
+            .try_for_each(|error| anyhow::Ok(say!("    {} ({}): {}", error.path, error.code, error.message)))?;
+    }
+    let Some(reply) = &call.reply else { return Ok(()) };
+    let what = match (&reply.error, reply.status) {
+        (Some(error), _) => format!("fails: {error}"),
+        (_, Some(status)) => format!("{status} {}", reply.content_type.as_deref().unwrap_or_default()),
+        _ => "whatever its first destination answers".into(),
+    };
+    say!("\nReply to the caller (branch {}): {what}", reply.branch);
+    print_request(None, reply.body.as_deref(), false)
+}
+
 pub(super) fn print_request(request: Option<&Preview>, body: Option<&str>, is_binary: bool) -> Result<()> {
     if let Some(request) = request {
         say!("    {} {}", request.method, request.url);
@@ -75,6 +95,7 @@ pub(super) fn print_event(detail: &EventDetail) -> Result<()> {
         event.status,
         event.reason.as_ref().map_or_else(String::new, |reason| format!(": {reason}"))
     );
+    let origin = format!("{:?}", event.origin).to_lowercase();
     let facts = [
         (
             "Route",
@@ -94,7 +115,7 @@ pub(super) fn print_event(detail: &EventDetail) -> Result<()> {
                 detail.config_version
             )),
         ),
-        ("From", event.parent.map(|parent| format!("{parent} ({})", format!("{:?}", event.origin).to_lowercase()))),
+        ("From", event.parent.map(|parent| format!("{parent} ({origin})")).or((origin != "webhook").then_some(origin))),
         ("See", event.link.map(|link| link.to_string())),
         (
             "Next",
@@ -119,6 +140,7 @@ pub(super) fn print_event(detail: &EventDetail) -> Result<()> {
             event.body_base64.is_some(),
         )?;
     }
+    print_call(&detail.call)?;
     print_branches(&detail.branches)?;
     detail.deliveries.iter().try_for_each(print_delivery)
 }

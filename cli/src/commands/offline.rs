@@ -4,7 +4,7 @@ use std::{io::Write, path::PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use hookweir_core::{
-    config::{Source, Target},
+    config::{Source, SourceKind, Target},
     headers::{Headers, safe_query},
     id::{AccountId, EventId, RouteId},
     payload::{InflateError, inflate},
@@ -13,7 +13,10 @@ use hookweir_core::{
     text::suggestion,
     time::Time,
 };
-use hookweir_engine::operate::{Explanation, explain};
+use hookweir_engine::{
+    ingest::Arrival,
+    operate::{Explanation, explain},
+};
 use serde::Serialize;
 
 use super::flow_log;
@@ -73,8 +76,11 @@ impl Check {
             Loaded::check(&self.file, target, if self.no_secrets { Secrets::Optional } else { Secrets::Required })?;
         let (routes, connections) = (&file.config.routes, file.config.connections.len());
         let samples: usize = routes.values().map(|route| route.samples.len()).sum();
-        let unverified: Vec<_> =
-            routes.iter().filter(|(_, route)| route.source.secrets.is_none()).map(|(name, _)| name.as_str()).collect();
+        let unverified: Vec<_> = routes
+            .iter()
+            .filter(|(_, route)| route.source.secrets.is_none() && route.source.kind() == SourceKind::Webhook)
+            .map(|(name, _)| name.as_str())
+            .collect();
         let report = serde_json::json!({ "valid": problems.0.is_empty(), "problems": problems.0, "routes": routes.len(), "connections": connections, "samples": samples, "unverified": unverified });
         ui.show(&report, |_| {
             if problems.0.is_empty() {
@@ -111,6 +117,9 @@ pub(crate) struct Test {
     url: Option<String>,
     #[arg(long, default_value = "POST")]
     method: String,
+    /// Under the route's URL, with any query [default: from --url]
+    #[arg(long)]
+    path: Option<String>,
     /// Judge the request as of this time
     #[arg(long, value_name = "UNIX_SECONDS")]
     at: Option<i64>,
@@ -166,10 +175,14 @@ impl Test {
             gate.safe_headers(request.headers.clone(), "", None),
             request.body.clone(),
         );
-        let record = Record { query: safe_query(request.query_string()), method: request.method, ..record };
+        let in_url = request.url.split_once("/in/").map(|(_, rest)| Arrival::new("", rest, Headers::default()).path);
+        let target = self.path.or(in_url).unwrap_or_default();
+        let (path, query) = target.split_once('?').unwrap_or((&target, request.query_string()));
+        let record = Record { path: path.into(), query: safe_query(query), method: request.method.clone(), ..record };
         let mut explanation = explain(&file.config, &self.route, record, self.reveal)?;
         if verdict != Ok(None) {
             (explanation.deliveries, explanation.failures) = Default::default();
+            explanation.call.reply = None;
         }
         let judgement = Judgement {
             accepted: verdict.is_ok(),
@@ -198,6 +211,7 @@ impl Judgement {
         if let Some(items) = self.explanation.items {
             say!("The batch becomes {items} events. The branches are shown for the first.");
         }
+        flow_log::print_call(&self.explanation.call)?;
         flow_log::print_branches(&self.explanation.branches)?;
         for planned in self.explanation.deliveries.iter().chain(&self.explanation.failures) {
             say!(

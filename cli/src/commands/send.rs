@@ -5,9 +5,9 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use hookweir_core::{
-    config::{Secret, Target},
+    config::{Secret, SourceKind, Target},
     headers::Headers,
     id::EventId,
     path::{Root, Step},
@@ -107,6 +107,9 @@ pub(super) async fn transmit(http: &reqwest::Client, url: &str, request: Request
 impl Send {
     pub(crate) async fn run(self, client: &Client) -> Result<()> {
         let route: RouteView = client.get(&["routes", &self.route]).await?;
+        if route.source != SourceKind::Webhook {
+            bail!("route `{0}` has no URL; fire it with `hookweir run {0}`", route.name);
+        }
         let url =
             route.url.clone().ok_or_else(|| Exit::NotAllowed("a read-only token cannot see the route's URL".into()))?;
         let (mut headers, id) = (Headers(self.header), format!("test-{}", &random_token()[..24]));
@@ -138,13 +141,7 @@ impl Send {
             }
             None => {}
         }
-        // It is signed for the public URL, and sent to the address that is known to reach the deployment.
-        let path = request
-            .url
-            .rfind("/in/")
-            .map(|at| request.url[at..].to_owned())
-            .context("the route's URL is not an inbound URL")?;
-        let response = transmit(&client.http, &format!("{}{path}", client.url), request).await?;
+        let response = transmit(&client.http, &client.reachable(&request.url), request).await?;
         let (status, named) = (
             response.status(),
             response.headers().get("hookweir-event-id").and_then(|id| id.to_str().ok()?.parse::<EventId>().ok()),
@@ -156,7 +153,7 @@ impl Send {
         let id =
             named.or_else(|| serde_json::from_str::<serde_json::Value>(&answer).ok()?["id"].as_str()?.parse().ok());
         match id {
-            Some(id) if self.wait => wait_and_show(client, id).await,
+            Some(id) if self.wait => wait_and_show(client, id, WAIT_TIME, |status| status != Status::Queued).await,
             Some(id) => client
                 .ui
                 .done(&serde_json::json!({ "id": id, "http_status": status.as_u16() }), format!("Accepted as {id}")),
@@ -168,16 +165,31 @@ impl Send {
     }
 }
 
-async fn wait_and_show(client: &Client, id: EventId) -> Result<()> {
+/// The event once its status is the one awaited, or as it is when `patience` runs out.
+pub(super) async fn wait_for(
+    client: &Client,
+    id: EventId,
+    patience: Duration,
+    is_awaited: fn(Status) -> bool,
+) -> Result<EventDetail> {
     let (began, mut pause) = (tokio::time::Instant::now(), Duration::from_millis(10));
     loop {
         tokio::time::sleep(pause).await;
         let event: Result<EventDetail> = client.get(&["events", &id.to_string()]).await;
-        if began.elapsed() > WAIT_TIME || event.as_ref().is_ok_and(|event| event.event.status != Status::Queued) {
-            let event = event?;
-            client.ui.show(&event, flow_log::print_event)?;
-            return verdict(matches!(event.event.status, Status::Delivered | Status::Split));
+        if began.elapsed() > patience || event.as_ref().is_ok_and(|event| is_awaited(event.event.status)) {
+            return event;
         }
         pause = (pause * 2).min(Duration::from_millis(500));
     }
+}
+
+pub(super) async fn wait_and_show(
+    client: &Client,
+    id: EventId,
+    patience: Duration,
+    is_awaited: fn(Status) -> bool,
+) -> Result<()> {
+    let event = wait_for(client, id, patience, is_awaited).await?;
+    client.ui.show(&event, flow_log::print_event)?;
+    verdict(matches!(event.event.status, Status::Delivered | Status::Split))
 }

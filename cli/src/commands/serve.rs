@@ -49,6 +49,14 @@ pub(crate) struct Serve {
     /// Believe X-Forwarded-For and X-Forwarded-Proto from this range
     #[arg(long, value_name = "CIDR", value_delimiter = ',')]
     trusted_proxy: Vec<AddressRange>,
+    /// Let only this range use the admin API and the console
+    #[arg(long, value_name = "CIDR", value_delimiter = ',')]
+    admin_allow: Vec<AddressRange>,
+    #[arg(long, value_enum, default_value = "text")]
+    log_format: LogFormat,
+    /// Also log each event's steps, by its id and without its payload
+    #[arg(long)]
+    log_events: bool,
     /// The address by which senders reach this server [default: from each request]
     #[arg(long, value_name = "URL")]
     public_url: Option<reqwest::Url>,
@@ -64,6 +72,12 @@ pub(crate) struct Serve {
     /// Delete the routes and connections that the file leaves out
     #[arg(long)]
     prune: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 /// From the environment, or from a file that is made on the first start. Also returns whether it was made now.
@@ -84,15 +98,7 @@ fn own_secret(variable: &str, file: &Path) -> Result<(String, bool)> {
 
 impl Serve {
     pub(crate) async fn run(self) -> Result<()> {
-        let ours = Targets::new().with_default(Level::WARN).with_target("hookweir", Level::INFO);
-        tracing_subscriber::fmt()
-            .with_writer(std::io::stderr)
-            .with_ansi(std::io::stderr().is_terminal())
-            .with_target(false)
-            .log_internal_errors(false)
-            .finish()
-            .with(ours)
-            .init();
+        self.start_logging();
         let file = self.config.clone().or_else(|| Some(PathBuf::from(DEFAULT_CONFIG)).filter(|path| path.exists()));
         let config = file.map(|path| Loaded::read(&path, Target::OneMachine, Secrets::Required)).transpose()?;
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -116,8 +122,13 @@ impl Serve {
         let _ =
             greet(&engine, &address, front.public_url.as_deref(), is_new.then_some((&root_token, &self.data))).await;
         let inbound = Arc::new(Inbound { ingest: engine.ingest.clone(), front: front.clone() });
-        let rest = hookweir_admin::router(Arc::new(Admin { engine: engine.clone(), root_token, front }))
-            .merge(hookweir_inbound::router(inbound.clone()));
+        let rest = hookweir_admin::router(Arc::new(Admin {
+            engine: engine.clone(),
+            root_token,
+            front,
+            allowed: self.admin_allow,
+        }))
+        .merge(hookweir_inbound::router(inbound.clone()));
         let worker = Worker::start(local, engine).await?;
         worker.start_chores();
         let stop = async move {
@@ -126,6 +137,18 @@ impl Serve {
         tokio::spawn(server::serve(listener, inbound, rest, stop)).await?;
         tracing::info!("stopping: delivering what is due");
         Ok(worker.stop(DRAIN_TIME).await?)
+    }
+
+    fn start_logging(&self) {
+        let ours = Targets::new().with_default(Level::WARN).with_target("hookweir", Level::INFO);
+        let ours = ours.with_targets(self.log_events.then_some((hookweir_engine::FLOW, Level::DEBUG)));
+        let lines =
+            tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+        let lines = match self.log_format {
+            LogFormat::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
+            LogFormat::Json => lines.json().flatten_event(true).boxed(),
+        };
+        tracing_subscriber::registry().with(lines).with(ours).init();
     }
 
     async fn engine(&self, local: &Local) -> Result<Arc<Engine>> {

@@ -33,5 +33,6 @@ async fn consume(engine: &Engine, event: LambdaEvent<SqsEvent>) -> SqsBatchRespo
     for (id, result) in ids.into_iter().zip(engine.consume(messages, hookweir_aws::deadline(&event.context)).await) {
         result.unwrap_or_else(|error| fail(id, error));
     }
+    hookweir_aws::metrics::print_failures(engine);
     response
 }

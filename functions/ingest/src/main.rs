@@ -8,6 +8,7 @@ use hookweir_inbound::Inbound;
 async fn main() -> Result<(), lambda_http::Error> {
     hookweir_aws::log_to_stdout();
     let aws = Aws::from_process()?;
-    let inbound = Inbound { ingest: Ingest::new(aws.base().await?), front: aws.environment.front() };
-    gateway::serve(hookweir_inbound::router(Arc::new(inbound))).await
+    let ingest = Ingest::new(aws.base().await?);
+    let inbound = Inbound { ingest: ingest.clone(), front: aws.environment.front() };
+    gateway::serve(hookweir_inbound::router(Arc::new(inbound)), &ingest.base).await
 }

@@ -1,4 +1,4 @@
-//! SQS, SNS, EventBridge and Lambda as destinations.
+//! SQS, SNS, EventBridge, Lambda and SES as destinations.
 
 use std::{sync::Arc, time::Duration};
 
@@ -96,6 +96,21 @@ impl AwsSender {
                     body: form.finish().into(),
                 }
             }
+            Kind::Ses => {
+                let header = |name| request.headers.get(name).unwrap_or_default();
+                let part = if header("content-type").starts_with("text/html") { "Html" } else { "Text" };
+                let text = |data: &str| json!({ "Data": data, "Charset": "UTF-8" });
+                let body = json!({ part: text(&String::from_utf8_lossy(&request.body)) });
+                let mail = json!({
+                    "FromEmailAddress": header("from"),
+                    "FromEmailAddressIdentityArn": arn,
+                    "Destination": { "ToAddresses": request.headers.all("to").collect::<Vec<_>>() },
+                    "Content": { "Simple": { "Subject": text(header("subject")), "Body": body } },
+                });
+                let (path, headers) =
+                    ("/v2/email/outbound-emails".into(), vec![("content-type", "application/json".into())]);
+                Call { service, resource: arn, path, headers, body: mail.to_string().into() }
+            }
             Kind::Eventbridge => {
                 let detail_type = request.headers.get("hookweir-event-type").unwrap_or("webhook");
                 let entry = json!({ "EventBusName": arn, "Source": "hookweir", "DetailType": detail_type, "Detail": json_body(request, true) });
@@ -128,6 +143,9 @@ impl Sender for AwsSender {
                 self.http.as_ref().ok_or_else(|| SendError::NoAnswer("this function sends no requests".into()))?;
             return http.send(kind, request, timeout, reply_bytes).await;
         };
+        if request.body.is_empty() && matches!(kind, Kind::Sqs | Kind::Sns) {
+            return Err(SendError::Refused("SQS and SNS take no empty message; give the branch a transform".into()));
+        }
         let sent = self.signer.call(self.call(kind, service, &request), timeout).await;
         let (parts, body) = sent.map_err(|error| SendError::NoAnswer(error.to_string()))?.into_parts();
         // Both report a failure inside a 200.
@@ -138,6 +156,8 @@ impl Sender for AwsSender {
         Ok(Reply {
             status: if has_failed { 502 } else { parts.status.as_u16() },
             retry_after: None,
+            content_type: (kind == Kind::Lambda).then(|| "application/json".into()),
+            is_cut: body.len() > reply_bytes,
             body: body.slice(..body.len().min(reply_bytes)),
         })
     }

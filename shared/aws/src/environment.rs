@@ -21,6 +21,7 @@ pub struct Environment {
     pub token_secret: Option<String>,
     pub allow_private: Vec<AddressRange>,
     pub trusted_proxies: Vec<AddressRange>,
+    pub admin_allow: Vec<AddressRange>,
     pub public_url: Option<String>,
     pub settings: Settings,
 }
@@ -39,7 +40,7 @@ impl Environment {
         let required = |name: &str| optional(name).ok_or_else(|| invalid(name, "it is not set"));
         let millis =
             |name, default| Ok::<_, Error>(parsed(name, optional(name))?.map_or(default, Duration::from_millis));
-        let days = |name, default| Ok::<_, Error>(parsed(name, optional(name))?.unwrap_or(default));
+        let number = |name, default| Ok::<_, Error>(parsed(name, optional(name))?.unwrap_or(default));
         let ranges =
             |name| AddressRange::list(&optional(name).unwrap_or_default()).map_err(|cause| invalid(name, cause));
         let defaults = Settings::new(Target::Aws);
@@ -47,6 +48,8 @@ impl Environment {
             cache: millis("HOOKWEIR_CACHE_MS", defaults.cache)?,
             settle: millis("HOOKWEIR_SETTLE_MS", defaults.settle)?,
             order_delay: millis("HOOKWEIR_ORDER_DELAY_MS", defaults.order_delay)?,
+            longest_wait: millis("HOOKWEIR_LONGEST_WAIT_MS", defaults.longest_wait)?,
+            waiting_callers: number("HOOKWEIR_WAITING_CALLERS", defaults.waiting_callers)?,
             granted_arns: optional("HOOKWEIR_DESTINATION_ARNS")
                 .iter()
                 .flat_map(|list| list.split(','))
@@ -73,8 +76,9 @@ impl Environment {
             token_secret: optional("HOOKWEIR_TOKEN_SECRET_ARN"),
             allow_private: ranges("HOOKWEIR_ALLOW_PRIVATE")?,
             trusted_proxies: ranges("HOOKWEIR_TRUSTED_PROXIES")?,
+            admin_allow: ranges("HOOKWEIR_ADMIN_ALLOW")?,
             public_url: optional("HOOKWEIR_PUBLIC_URL"),
-            settings: settings.with_retention(days("HOOKWEIR_ROW_DAYS", 14)?, days("HOOKWEIR_LOG_DAYS", 30)?)?,
+            settings: settings.with_retention(number("HOOKWEIR_ROW_DAYS", 14)?, number("HOOKWEIR_LOG_DAYS", 30)?)?,
         })
     }
 

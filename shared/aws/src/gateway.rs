@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use axum::{Router, body::Body, http::StatusCode, response::Response};
 use base64::{Engine as _, engine::general_purpose::STANDARD as BASE64};
+use hookweir_engine::Base;
 use hookweir_inbound::{Peer, Prefix, error};
 use http_body_util::BodyExt;
 use lambda_http::{LambdaEvent, lambda_runtime, request::LambdaRequest, service_fn, tower::ServiceExt};
@@ -15,6 +16,9 @@ use serde::Serialize;
 
 const NOT_IN_QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>');
 const NOT_IN_PATH: &AsciiSet = &NOT_IN_QUERY.add(b'?').add(b'`');
+
+/// Lambda takes an answer of 6 MB, headers included.
+const ANSWER_BYTES: usize = 6_000_000;
 
 /// The form that all three front doors take.
 #[derive(Debug, Serialize)]
@@ -26,9 +30,11 @@ pub struct Answer {
     pub is_base64_encoded: bool,
 }
 
-pub async fn serve(router: Router) -> Result<(), lambda_http::Error> {
+pub async fn serve(router: Router, base: &Base) -> Result<(), lambda_http::Error> {
     lambda_runtime::run(service_fn(async |event: LambdaEvent<LambdaRequest>| {
-        Ok::<_, lambda_http::Error>(handle(&router, event.payload).await)
+        let answer = handle(&router, event.payload).await;
+        crate::metrics::print_failures(base);
+        Ok::<_, lambda_http::Error>(answer)
     }))
     .await
 }
@@ -109,8 +115,12 @@ async fn to_answer(response: Response) -> Answer {
     // A download in base64 has a known size, where escaping could take it past Lambda's limit.
     let is_download = headers.get("content-type").is_some_and(|kind| kind == "application/octet-stream");
     let (body, is_base64_encoded) = match std::str::from_utf8(&bytes) {
-        Ok(text) if !is_download => (text.to_owned(), false),
+        Ok(text) if !is_download && escaped_length(text) < ANSWER_BYTES => (text.to_owned(), false),
         _ => (BASE64.encode(&bytes), true),
     };
     Answer { status_code: parts.status.as_u16(), headers, body, is_base64_encoded }
+}
+
+fn escaped_length(text: &str) -> usize {
+    text.bytes().map(|byte| if byte < b' ' { 6 } else { 1 + usize::from(matches!(byte, b'"' | b'\\')) }).sum()
 }

@@ -62,9 +62,21 @@ impl Queues {
         }
     }
 
-    async fn send_batch(&self, is_wake: bool, entries: Vec<SendMessageBatchRequestEntry>) -> Result<()> {
-        let send = self.client.send_message_batch().queue_url(if is_wake { &self.retry } else { &self.intake });
-        all_succeeded(send.set_entries(Some(entries)).send().await.map_err(failed)?.failed())
+    /// A batch can answer 200 with entries that failed, which the SDK does not send again.
+    async fn send_batch(&self, is_wake: bool, mut entries: Vec<SendMessageBatchRequestEntry>) -> Result<()> {
+        let mut pauses = [50, 200].into_iter().map(std::time::Duration::from_millis);
+        loop {
+            let send = self.client.send_message_batch().queue_url(if is_wake { &self.retry } else { &self.intake });
+            let sent = send.set_entries(Some(entries.clone())).send().await.map_err(failed)?;
+            entries.retain(|entry| sent.failed().iter().any(|failure| failure.id == entry.id));
+            match pauses
+                .next()
+                .filter(|_| !entries.is_empty() && sent.failed().iter().all(|failure| !failure.sender_fault))
+            {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return all_succeeded(sent.failed()),
+            }
+        }
     }
 
     async fn count(&self, url: &str, names: &[QueueAttributeName]) -> Result<u64> {

@@ -20,7 +20,13 @@ async fn fetch(signer: &Signer, service: &str, name: &str, target: &str, request
     let mut tries = 1;
     loop {
         let response = signer.call(Call::json(service, name, "1.1", target, &request), Duration::from_secs(2)).await;
-        if tries < TRIES && !response.as_ref().is_ok_and(|response| !response.status().is_server_error()) {
+        // Both services throttle with a 400.
+        let is_final = |response: &http::Response<bytes::Bytes>| {
+            !response.status().is_server_error()
+                && (response.status().is_success() || !String::from_utf8_lossy(response.body()).contains("Throttl"))
+        };
+        if tries < TRIES && !response.as_ref().is_ok_and(is_final) {
+            tokio::time::sleep(Duration::from_millis(50) * tries * tries).await;
             tries += 1;
             continue;
         }

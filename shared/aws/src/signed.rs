@@ -68,7 +68,7 @@ impl Signer {
         let region = self.region_of(resource);
         let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
         self.endpoint.as_deref().map_or_else(
-            || format!("https://{service}.{region}.{domain}"),
+            || format!("https://{}.{region}.{domain}", if service == "ses" { "email" } else { service }),
             |endpoint| endpoint.trim_end_matches('/').into(),
         )
     }

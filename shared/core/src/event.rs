@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use crate::{
     crypto::fingerprint,
+    desk::{Desk, Reception},
     json::Json,
     path::{self, Lists, Path, Root, Step},
     payload::Payload,
@@ -18,6 +19,8 @@ pub struct Event {
     pub record: Arc<Record>,
     pub route: Arc<str>,
     pub provider: Arc<Provider>,
+    pub(crate) desk: Option<Arc<Desk>>,
+    reception: OnceLock<Reception>,
     payload: OnceLock<Payload>,
     request: OnceLock<Json>,
     facts: OnceLock<Json>,
@@ -25,7 +28,24 @@ pub struct Event {
 
 impl Event {
     pub fn new(record: Arc<Record>, route: Arc<str>, provider: Arc<Provider>) -> Event {
-        Event { record, route, provider, payload: OnceLock::new(), request: OnceLock::new(), facts: OnceLock::new() }
+        let (desk, reception, payload, request, facts) = Default::default();
+        Event { record, route, provider, desk, reception, payload, request, facts }
+    }
+
+    pub fn reception(&self) -> &Reception {
+        self.reception.get_or_init(|| {
+            let record = &self.record;
+            let mut reception =
+                self.desk.as_ref().map(|desk| desk.find(&record.method, &record.path)).unwrap_or_default();
+            if record.is_unauthorized {
+                return reception.unauthorized();
+            }
+            // A schema is for the request, not for each item of its batch.
+            if let Some(desk) = self.desk.as_ref().filter(|_| !record.is_item) {
+                desk.validate(&mut reception, &record.method, || self.payload());
+            }
+            reception
+        })
     }
 
     pub fn payload(&self) -> &Payload {
@@ -35,7 +55,7 @@ impl Event {
     pub fn root(&self, root: Root) -> &Json {
         match root {
             Root::Body => &self.payload().value,
-            Root::Request => self.request.get_or_init(|| describe_request(&self.record)),
+            Root::Request => self.request.get_or_init(|| describe_request(&self.record, self.reception())),
             Root::Event => self.facts.get_or_init(|| {
                 Json::object([
                     ("id", self.record.id.to_string().into()),
@@ -91,8 +111,11 @@ impl Event {
         key.0.iter().filter_map(|path| self.get(path)).find(filled).map(|value| value.to_text().into_owned())
     }
 
-    /// The hash of the keys' values, if the event has all of them.
+    /// The hash of the keys' values, if the event has all of them. A miss has none, so it displaces no real event.
     pub fn key_hash(&self, purpose: &str, keys: &[Key]) -> Option<String> {
+        if self.reception().miss.is_some() {
+            return None;
+        }
         let values = keys.iter().map(|key| self.part(key)).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())?;
         let route = self.record.id.route();
         let parts = [purpose.as_bytes(), &route.0].into_iter().chain(values.iter().map(String::as_bytes));
@@ -113,7 +136,13 @@ impl Event {
     }
 }
 
-fn describe_request(record: &Record) -> Json {
+fn describe_request(record: &Record, reception: &Reception) -> Json {
+    let errors = reception.errors.iter().map(|error| {
+        Json::object(
+            [("path", &error.path), ("code", &error.code), ("message", &error.message)]
+                .map(|(key, text)| (key, text.as_str().into())),
+        )
+    });
     let last_wins = |pairs: IndexMap<String, Json>| Json::object(pairs);
     let query = form_urlencoded::parse(record.query.as_bytes()).map(|(name, value)| (name.into(), (&*value).into()));
     Json::object([
@@ -121,7 +150,9 @@ fn describe_request(record: &Record) -> Json {
         ("path", if record.path.is_empty() { "/" } else { &record.path }.into()),
         ("headers", last_wins(record.headers.iter().map(|(name, value)| (name.into(), value.into())).collect())),
         ("query", last_wins(query.collect())),
-        ("params", Json::object::<&str>([])),
-        ("endpoint", Json::Null),
+        ("params", Json::object(reception.params.iter().map(|(name, value)| (name.as_str(), value.as_str().into())))),
+        ("endpoint", reception.endpoint.as_deref().map_or(Json::Null, Json::from)),
+        ("miss", reception.miss.map_or(Json::Null, |miss| miss.name().into())),
+        ("errors", Json::array(errors)),
     ])
 }

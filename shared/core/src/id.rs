@@ -9,7 +9,8 @@ use crate::{crypto::digest, text::text_type, time::Time};
 /// In ASCII order, so that ids sort the same as text and as bytes.
 static BASE32: Encoding = data_encoding_macro::new_encoding! { symbols: "0123456789abcdefghjkmnpqrstvwxyz", };
 
-pub const SHARDS: u8 = 16;
+/// A partition takes 1,000 writes a second and an event makes two, so this allows an account 16,000 events a second.
+pub const SHARDS: u8 = 32;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AccountId(Arc<str>);

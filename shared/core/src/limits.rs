@@ -31,3 +31,9 @@ pub const CONCURRENCY: u32 = 2_000;
 pub const SUCCESS_REPLY_BYTES: usize = 120;
 pub const FAILURE_REPLY_BYTES: usize = 4 << 10;
 pub const SAMPLES: usize = 50;
+
+pub const ENDPOINTS: usize = 500;
+/// The errors reported of one body.
+pub const VIOLATIONS: usize = 50;
+/// A reply to a caller, which is kept in the event's row.
+pub const RESPONSE_BYTES: usize = 128 << 10;

@@ -161,7 +161,7 @@ impl Path {
     pub(crate) fn check_field(&self) -> Result<(), String> {
         let fields: &[&str] = match self.root {
             Root::Body => return Ok(()),
-            Root::Request => &["headers", "query", "params", "method", "path", "endpoint"],
+            Root::Request => &["headers", "query", "params", "method", "path", "endpoint", "miss", "errors"],
             Root::Event => &["id", "route", "type", "received_at"],
         };
         match self.steps.first() {

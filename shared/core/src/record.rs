@@ -33,7 +33,7 @@ pub struct Record {
     /// The hash of the request's `Idempotency-Key`. A provider's delivery id follows from the headers and body.
     #[serde(default, skip_serializing_if = "is_default")]
     pub idempotency_key: Option<String>,
-    /// For an item of a batch that has no id of its own: the hash of the batch's id and the item's place.
+    /// The hash of an id that the request does not hold: AWS's for its event, or a batch's with an item's place.
     #[serde(default, skip_serializing_if = "is_default")]
     pub delivery_key: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -41,6 +41,12 @@ pub struct Record {
     /// It is one item of a batch, and so is not split again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_item: bool,
+    /// It failed verification, and is an event only for the branches that handle that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_unauthorized: bool,
+    /// It is a system event or came from one, so it raises none and no quota holds it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_system: bool,
     /// Limits the event to this connection.
     #[serde(default, skip_serializing_if = "is_default")]
     pub only: Option<String>,
@@ -68,6 +74,13 @@ pub enum Origin {
     Replay,
     /// A rejected request that was verified again.
     Recovery,
+    Schedule,
+    Manual,
+    System,
+    /// From EventBridge, SQS or a DynamoDB stream.
+    Aws,
+    /// Fetched from Telegram.
+    Poll,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -109,6 +122,8 @@ impl Record {
             delivery_key: None,
             parent: None,
             is_item: false,
+            is_unauthorized: false,
+            is_system: false,
             only: None,
             rejection: None,
             not_before: None,

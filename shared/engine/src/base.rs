@@ -14,6 +14,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Error, Result,
+    metrics::Counts,
     ports::{Cell, Expect, Ports},
     stored,
 };
@@ -31,6 +32,9 @@ pub struct Settings {
     pub settle: Duration,
     /// How long ordered and coalesced events wait for others that the queue may have put behind them.
     pub order_delay: Duration,
+    /// How long a caller may be held, and how many may be at once.
+    pub longest_wait: Duration,
+    pub waiting_callers: u32,
     pub row_retention: Duration,
     pub log_retention: Duration,
     /// The ARNs that AWS destinations may name. A trailing `*` matches any ending.
@@ -47,6 +51,8 @@ impl Settings {
             cache: on_aws(Duration::from_secs(5)),
             settle: if target == Target::Aws { MINUTE } else { Duration::from_secs(10) },
             order_delay: on_aws(Duration::from_secs(5)),
+            longest_wait: if target == Target::Aws { Duration::from_secs(25) } else { MINUTE },
+            waiting_callers: if target == Target::Aws { 2 } else { 4_096 },
             row_retention: DAY * 14,
             log_retention: DAY * 30,
             granted_arns: Vec::new(),
@@ -72,6 +78,7 @@ impl Settings {
 pub struct Base {
     pub ports: Ports,
     pub settings: Settings,
+    pub counts: Counts,
     pub(crate) vault: Vault,
     /// With the time and sequence number of the last id, so that one process's ids rise.
     random: Mutex<(StdRng, Time, u16)>,
@@ -82,10 +89,11 @@ pub struct Base {
 impl Base {
     pub fn new(ports: Ports, key: &str, settings: Settings) -> Base {
         let random = settings.seed.map_or_else(rand::make_rng, StdRng::seed_from_u64);
-        let (store_is_whole, remote_secrets) = Default::default();
+        let (counts, store_is_whole, remote_secrets) = Default::default();
         Base {
             ports,
             settings,
+            counts,
             vault: Vault::new(key),
             random: Mutex::new((random, Time::ZERO, 0)),
             store_is_whole,

@@ -2,10 +2,12 @@
 
 use std::{fmt, sync::Arc};
 
+use base64::{Engine as _, engine::general_purpose::STANDARD as BASE64};
 use hookweir_core::{
     id::{AccountId, EventId, RouteId},
     record::{Origin, Record},
-    text::is_default,
+    rules::Response,
+    text::{is_default, shorten},
     time::Time,
 };
 use serde::{Deserialize, Serialize};
@@ -141,6 +143,8 @@ pub struct Row {
     pub verdict: Option<Verdict>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub deliveries: Vec<Delivery>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reply: Option<Box<CallerReply>>,
     /// The keys that it holds and their expiry, from which a restore rebuilds them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keys: Vec<(String, Time)>,
@@ -152,6 +156,8 @@ pub struct Row {
     pub watched: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub erased: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_system: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub ack_micros: Option<u32>,
 }
@@ -225,6 +231,48 @@ pub struct Attempt {
     pub body_hash: Option<String>,
 }
 
+/// What a `respond` branch answers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CallerReply {
+    pub branch: u16,
+    /// The delivery whose reply is passed on.
+    pub from: Option<u16>,
+    /// Absent until there is a reply.
+    pub status: Option<u16>,
+    pub content_type: Option<String>,
+    /// In base64, so that no text can take a row past its store's limit.
+    pub body: Option<String>,
+    pub error: Option<String>,
+}
+
+impl From<(u16, Response)> for CallerReply {
+    fn from((branch, response): (u16, Response)) -> CallerReply {
+        let mut reply = CallerReply { branch, ..CallerReply::default() };
+        match response {
+            Response::Written { status, content_type, body } => reply.set(status, Some(content_type), body.as_bytes()),
+            Response::PassOn(delivery) => reply.from = Some(delivery as u16),
+            Response::Failed(reason) => reply.error = Some(shorten(&format!("cannot respond: {reason}"), 300).into()),
+        }
+        reply
+    }
+}
+
+impl CallerReply {
+    pub(crate) fn set(&mut self, status: u16, content_type: Option<String>, body: &[u8]) {
+        (self.status, self.content_type, self.body, self.error) =
+            (Some(status), content_type, Some(BASE64.encode(body)), None);
+    }
+
+    pub fn bytes(&self) -> Option<Vec<u8>> {
+        BASE64.decode(self.body.as_ref()?).ok()
+    }
+
+    pub(crate) fn shown_body(&self) -> Option<(String, Option<String>)> {
+        self.bytes().map(|bytes| hookweir_core::destination::shown_body(&bytes))
+    }
+}
+
 impl Row {
     pub fn new(record: &Record) -> Row {
         Row {
@@ -233,6 +281,7 @@ impl Row {
             origin: record.origin,
             parent: record.parent,
             verified: record.verified,
+            is_system: record.is_system,
             ack_micros: record.ack_micros,
             ..Row::blank(record.account.clone(), record.id)
         }
@@ -258,12 +307,16 @@ impl Row {
             counted: false,
             watched: false,
             erased: false,
+            is_system: false,
+            reply: None,
             ack_micros: None,
         }
     }
 
     pub fn status(&self) -> Status {
-        let of_deliveries = || self.deliveries.iter().map(|delivery| delivery.status).min();
+        let of_reply =
+            self.reply.as_ref().map(|reply| if reply.error.is_some() { Status::Failed } else { Status::Delivered });
+        let of_deliveries = || self.deliveries.iter().map(|delivery| delivery.status).chain(of_reply).min();
         self.verdict.as_ref().map(|verdict| verdict.status).or_else(of_deliveries).unwrap_or_default()
     }
 
@@ -274,7 +327,18 @@ impl Row {
     pub fn reason(&self) -> Option<&str> {
         let of_deliveries =
             || self.deliveries.iter().find(|delivery| delivery.status == self.status())?.reason.as_deref();
-        self.verdict.as_ref().map(|verdict| verdict.reason.as_str()).or_else(of_deliveries)
+        self.verdict.as_ref().map(|verdict| verdict.reason.as_str()).or_else(of_deliveries).or(self.own_failure())
+    }
+
+    /// Why it failed, if that was not in a delivery.
+    pub(crate) fn own_failure(&self) -> Option<&str> {
+        let verdict = self.verdict.as_ref().filter(|verdict| verdict.status == Status::Failed);
+        verdict.map(|verdict| verdict.reason.as_str()).or_else(|| self.reply.as_ref()?.error.as_deref())
+    }
+
+    pub fn has_replies(&self) -> bool {
+        let mut successes = self.deliveries.iter().filter_map(|delivery| delivery.success.as_ref());
+        self.reply.is_some() || successes.any(|success| !success.reply.is_empty())
     }
 
     pub fn conclude(&mut self, status: Status, reason: impl Into<String>, link: Option<EventId>) {
@@ -287,6 +351,7 @@ impl Row {
             .iter_mut()
             .filter_map(|delivery| delivery.success.as_mut())
             .for_each(|success| success.reply.clear());
+        self.reply.iter_mut().for_each(|reply| reply.body = None);
         self
     }
 

@@ -1,10 +1,13 @@
 //! What SQS and the schedules do on AWS: feeding the engine from the log and the timers, and the periodic chores.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use hookweir_core::time::{DAY, HOUR, MINUTE, SECOND};
+use hookweir_core::time::{DAY, HOUR, MINUTE, SECOND, Time};
 use hookweir_engine::{Engine, Error, Result, dispatch::Begun, message::Message};
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{AbortOnDropHandle, TaskTracker},
+};
 
 use crate::{Local, blocking};
 
@@ -15,6 +18,7 @@ const FLUSH_EVERY: Duration = Duration::from_millis(100);
 /// Above this many events a second, or attempts at once, indexing words waits.
 const IDLE_RATE: u64 = 500;
 const IDLE_FLIGHTS: usize = 200;
+const POLL_WAIT: Duration = Duration::from_secs(25);
 
 #[derive(Clone)]
 pub struct Worker {
@@ -35,10 +39,12 @@ impl Worker {
         Ok(worker)
     }
 
-    /// Adds the reconciler, retention and the search index.
+    /// Adds the reconciler, retention, the search index, schedules and polling.
     pub fn start_chores(&self) {
         self.run(Worker::reconciling);
         self.run(Worker::indexing);
+        self.run(Worker::scheduling);
+        self.run(Worker::polling);
     }
 
     fn run<F: Future<Output = ()> + Send + 'static>(&self, task: fn(Worker) -> F) {
@@ -165,6 +171,36 @@ impl Worker {
                     Err(error) => tracing::error!(%error, "retention failed"),
                 }
             }
+        }
+    }
+
+    async fn scheduling(self) {
+        loop {
+            let next = self.engine.now().floor(MINUTE) + MINUTE;
+            if let Err(error) = self.engine.tick().await {
+                tracing::error!(%error, "the scheduler failed");
+            }
+            self.local.clock.sleep_until(next).await;
+        }
+    }
+
+    /// Keeps one poll going for each route that has a bot.
+    async fn polling(self) {
+        let mut polls = HashMap::<_, AbortOnDropHandle<()>>::new();
+        loop {
+            let routes = self.engine.polled_routes().await.unwrap_or_default();
+            polls.retain(|route, poll| routes.contains(route) && !poll.is_finished());
+            for (account, route) in routes {
+                let engine = self.engine.clone();
+                polls.entry((account.clone(), route)).or_insert_with(|| {
+                    AbortOnDropHandle::new(tokio::spawn(async move {
+                        if engine.poll(&account, route, POLL_WAIT, Time::MAX).await.is_err() {
+                            tokio::time::sleep(SECOND * 5).await;
+                        }
+                    }))
+                });
+            }
+            tokio::time::sleep(if polls.is_empty() { SECOND } else { SECOND / 4 }).await;
         }
     }
 

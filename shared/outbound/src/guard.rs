@@ -2,6 +2,7 @@
 //! the address that is checked is the address that is used.
 
 use std::{
+    error::Error,
     io,
     net::{IpAddr, Ipv4Addr, SocketAddr},
     sync::{Arc, LazyLock},
@@ -86,25 +87,32 @@ impl Resolver for SystemResolver {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Guarded {
     guard: Guard,
     resolver: Arc<dyn Resolver>,
 }
 
+impl Guarded {
+    /// Those of a host's addresses that pass, or the reason why the first does not.
+    pub(crate) async fn addresses(
+        &self,
+        host: &str,
+        port: u16,
+    ) -> Result<Vec<SocketAddr>, Box<dyn Error + Send + Sync>> {
+        let found = if let Ok(address) = host.parse() { vec![address] } else { self.resolver.resolve(host).await? };
+        let passing = found.iter().filter(|address| self.guard.check(**address).is_ok());
+        let passing: Vec<_> = passing.map(|address| SocketAddr::new(*address, port)).collect();
+        if passing.is_empty() {
+            found.iter().try_for_each(|address| self.guard.check(*address))?;
+        }
+        Ok(passing)
+    }
+}
+
 impl dns::Resolve for Guarded {
     fn resolve(&self, name: dns::Name) -> dns::Resolving {
-        let (guard, resolver) = (self.guard.clone(), self.resolver.clone());
-        Box::pin(async move {
-            let found = resolver.resolve(name.as_str()).await?;
-            let passing: Vec<_> = found
-                .iter()
-                .filter(|address| guard.check(**address).is_ok())
-                .map(|address| SocketAddr::new(*address, 0))
-                .collect();
-            if passing.is_empty() {
-                found.iter().try_for_each(|address| guard.check(*address))?;
-            }
-            Ok(Box::new(passing.into_iter()) as dns::Addrs)
-        })
+        let own = self.clone();
+        Box::pin(async move { Ok(Box::new(own.addresses(name.as_str(), 0).await?.into_iter()) as dns::Addrs) })
     }
 }

@@ -122,19 +122,8 @@ impl Process {
     /// As a provider does: again and again, until it is acknowledged.
     async fn post(&self, url: &str, sent: &Sent, number: usize) -> EventId {
         loop {
-            let (route, signature) = url.trim_start_matches("/in/").split_once('/').unwrap_or_default();
             let headers = Headers::from_iter((sent.route == "keyed").then(|| ("idempotency-key", number.to_string())));
-            let (path, query, base_url) = Default::default();
-            let arrival = Arrival {
-                route: route.into(),
-                signature: signature.into(),
-                path,
-                query,
-                method: "POST".into(),
-                headers,
-                client: None,
-                base_url,
-            };
+            let arrival = Arrival::new("POST", url.trim_start_matches("/in/"), headers);
             let answer = self
                 .invoke(SECOND * 10, async |engine, _| {
                     engine.ingest.receive(arrival, async |_| Ok(sent.body.clone())).await

@@ -140,7 +140,7 @@ impl Sender for World {
         if is_too_slow {
             Err(SendError::NoAnswer("timed out".into()))
         } else {
-            Ok(Reply { status, retry_after: (status == 429).then(|| "45".into()), body: Bytes::new() })
+            Ok(Reply { status, retry_after: (status == 429).then(|| "45".into()), ..Reply::default() })
         }
     }
 }

@@ -16,7 +16,7 @@ use super::{
 };
 
 /// From each shard, when most rows may not pass the filter.
-const FILTERED_ITEMS: usize = 150;
+const FILTERED_ITEMS: usize = 75;
 
 impl Table {
     pub(super) async fn list_rows(
@@ -38,13 +38,9 @@ impl Table {
             || filter.event_type.is_some()
             || filter.probe.is_some();
         let by_trouble = filter.status.is_some_and(is_trouble);
-        let (ranges, each): (Vec<_>, _) = match by_trouble {
-            true => (vec![range(trouble_partition(account))], limit.max(100) + 2),
-            false => (
-                (0..SHARDS).map(|number| range(shard(account, number))).collect(),
-                (limit / 10 + 4).max(usize::from(is_filtered) * FILTERED_ITEMS),
-            ),
-        };
+        let partition = if by_trouble { trouble_partition } else { shard };
+        let ranges: Vec<_> = (0..SHARDS).map(|number| range(partition(account, number))).collect();
+        let each = (limit / 20 + 5).max(usize::from(is_filtered && !by_trouble) * FILTERED_ITEMS);
         let pages =
             try_join_all(ranges.iter().map(|range| self.page(range, None, each as u64, Select::AllAttributes))).await?;
         // Past the end of a partition that has more, the merged list would have gaps.

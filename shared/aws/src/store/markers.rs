@@ -8,7 +8,7 @@ use std::time::Duration;
 use aws_sdk_dynamodb::types::Select;
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use hookweir_core::{
-    id::{AccountId, EventId},
+    id::{AccountId, EventId, SHARDS},
     time::MINUTE,
 };
 use hookweir_engine::{
@@ -29,12 +29,16 @@ pub(super) fn line_partition(account: &AccountId, line: &Line) -> String {
     format!("W#{account}#{}", line.key())
 }
 
-pub(super) fn trouble_partition(account: &AccountId) -> String {
-    format!("T#{account}")
+pub(super) fn trouble_partition(account: &AccountId, shard: u8) -> String {
+    format!("T#{account}#{shard}")
+}
+
+fn change_partition(account: &AccountId, shard: u8) -> String {
+    format!("C#{account}#{shard}")
 }
 
 fn change_key(account: &AccountId, id: EventId) -> Key {
-    Key(format!("C#{account}"), id.to_string())
+    Key(change_partition(account, id.shard()), id.to_string())
 }
 
 pub(super) fn is_trouble(status: Status) -> bool {
@@ -56,7 +60,7 @@ fn wait_markers(row: &Row) -> Vec<(Key, Line)> {
 }
 
 fn trouble_marker(row: &Row) -> Option<Key> {
-    is_trouble(row.status()).then(|| Key(trouble_partition(&row.account), row.id.to_string()))
+    is_trouble(row.status()).then(|| Key(trouble_partition(&row.account, row.id.shard()), row.id.to_string()))
 }
 
 fn only_in(these: Option<&Row>, others: Option<&Row>) -> Vec<(Key, Line)> {
@@ -161,11 +165,21 @@ impl Table {
     }
 
     pub(super) async fn changed_rows(&self, account: &AccountId, limit: usize) -> Result<Vec<Row>> {
-        let markers = self
-            .query(&Range::all(change_key(account, EventId::MIN).0), limit as u64, Select::AllAttributes)
-            .await?
-            .items;
-        let ids: Vec<_> = markers.iter().filter_map(event_in).collect();
+        let of_shard = async |shard, most| {
+            Ok::<_, Error>(
+                self.query(&Range::all(change_partition(account, shard)), most, Select::AllAttributes).await?.items,
+            )
+        };
+        let share = limit.div_ceil(SHARDS.into());
+        let mut shards = try_join_all((0..SHARDS).map(|shard| of_shard(shard, share as u64))).await?;
+        // A short list must mean that there are no more, so the fuller shards make up for the others.
+        for shard in 0..SHARDS {
+            let (found, own) = (shards.iter().map(Vec::len).sum::<usize>(), shards[usize::from(shard)].len());
+            if found < limit && own >= share {
+                shards[usize::from(shard)] = of_shard(shard, (own + limit - found) as u64).await?;
+            }
+        }
+        let ids: Vec<_> = shards.iter().flatten().filter_map(event_in).take(limit).collect();
         let rows = self.rows(account, &ids).await?;
         try_join_all(
             ids.iter().zip(&rows).filter(|(_, row)| row.is_none()).map(|(id, _)| self.forget_change(account, *id, 0)),

@@ -14,7 +14,8 @@ use std::{
 use async_trait::async_trait;
 use aws_sdk_dynamodb::{
     Client,
-    types::{AttributeValue, ReturnValue, Select},
+    operation::update_item::UpdateItemError,
+    types::{AttributeValue, ReturnValue, ReturnValuesOnConditionCheckFailure, Select},
 };
 use aws_types::SdkConfig;
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
@@ -34,6 +35,7 @@ use table::{Condition, Item, Key, Range, expiry, failed, number, number_in, text
 use crate::Environment;
 
 const AT_ONCE: usize = 32;
+const ROW_BYTES: usize = 390_000;
 
 pub(crate) struct Table {
     client: Client,
@@ -73,6 +75,10 @@ fn cell_in(item: &Item) -> Cell {
         value: text_in(item, "value").into(),
         expires,
     }
+}
+
+fn new_stamp() -> String {
+    RandomState::new().hash_one(0).to_string()
 }
 
 fn follows(revision: Option<u64>) -> Option<Condition> {
@@ -123,8 +129,11 @@ impl Table {
             self.update(&key, attributes, None).await
         });
         futures::try_join!(try_join_all(attempts), self.put_markers(&change))?;
+        // Hundreds of destinations' replies could take a row past what an item holds, and then no result would be recorded.
+        let encoded = Some(stored::encode(row)).filter(|whole| whole.len() <= ROW_BYTES);
+        let encoded = encoded.unwrap_or_else(|| stored::encode(&row.clone().without_replies()));
         let mut attributes =
-            vec![("rev", Some(number(row.revision))), ("row", Some(text(stored::encode(row)))), expiry(row.expires)];
+            vec![("rev", Some(number(row.revision))), ("row", Some(text(encoded))), expiry(row.expires)];
         if row.erased || change.words.is_some() {
             attributes.push((
                 "words",
@@ -223,7 +232,7 @@ impl Store for Table {
 
     async fn put_cell(&self, account: &AccountId, cell: Cell) -> Result<bool> {
         // The SDK repeats a write whose reply was lost, and the repeat knows the first by this.
-        let stamp = RandomState::new().hash_one(cell.revision).to_string();
+        let stamp = new_stamp();
         let attributes = vec![
             ("rev", Some(number(cell.revision))),
             ("value", Some(text(cell.value))),
@@ -247,11 +256,22 @@ impl Store for Table {
             .update_item()
             .table_name(&self.name)
             .set_key(Some(Key(format!("N#{account}"), counter.into()).item()));
+        // The SDK repeats a write whose reply was lost. The stamp stops the repeat, unless another writer came between.
         let update = update
-            .update_expression("ADD amount :amount")
+            .update_expression("ADD amount :amount SET stamp = :stamp")
+            .condition_expression("attribute_not_exists(stamp) OR stamp <> :stamp")
             .expression_attribute_values(":amount", number(amount))
-            .return_values(ReturnValue::UpdatedNew);
-        Ok(number_in(&update.send().await.map_err(failed)?.attributes.unwrap_or_default(), "amount"))
+            .expression_attribute_values(":stamp", text(new_stamp()))
+            .return_values(ReturnValue::UpdatedNew)
+            .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld);
+        let item = match update.send().await {
+            Ok(output) => output.attributes,
+            Err(error) => match error.as_service_error() {
+                Some(UpdateItemError::ConditionalCheckFailedException(repeat)) => repeat.item.clone(),
+                _ => return Err(failed(error)),
+            },
+        };
+        Ok(number_in(&item.unwrap_or_default(), "amount"))
     }
 
     async fn counters(&self, account: &AccountId, prefix: &str) -> Result<Vec<Counter>> {

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Config, Place, Problems, Reference, Route};
 use crate::{
+    desk::{Desk, Schema},
     destination::Endpoint,
     limits,
     provider::Gate,
@@ -31,6 +32,15 @@ impl Config {
                 problems.add(place.key("kind"), format!("this kind sends with the deployment's IAM role, {AWS_ONLY}"));
             }
         }
+        for (name, schema) in &self.schemas {
+            let place = Place::of("schemas").key(name);
+            check_name(name, &place, &mut problems);
+            problems.note(&place, Schema::compile(schema));
+        }
+        if !self.alerts.is_empty() {
+            problems
+                .add(Place::of("alerts"), "this stands for a route named `alerts`, and there is one; keep one of them");
+        }
         let mut renamed = HashSet::new();
         for (name, route) in &self.routes {
             let place = Place::of("routes").key(name);
@@ -41,7 +51,9 @@ impl Config {
             Gate::check(&route.source, &place.key("source"), &mut problems);
             self.check_destinations(route, &place, &mut problems);
             check_flow(route, &place, &mut problems);
-            match Rules::compile(name, route, &self.connections) {
+            super::feed::check(route, target, &place, &mut problems);
+            Desk::check(route, &place, &mut problems);
+            match Rules::compile(name, route, self) {
                 Ok(rules) => rules.check_samples(&route.samples, &place.key("samples"), &mut problems),
                 Err(found) => problems.0.extend(found.0),
             }
@@ -118,7 +130,7 @@ impl Config {
     }
 }
 
-const AWS_ONLY: &str = "so it works only on AWS; to check a config meant for AWS, use `--target aws`";
+pub(super) const AWS_ONLY: &str = "so it works only on AWS; to check a config meant for AWS, use `--target aws`";
 
 fn check_name(name: &str, place: &Place, problems: &mut Problems) {
     let allowed = |c: char| c.is_alphanumeric() || "-_. ".contains(c);

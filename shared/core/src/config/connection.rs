@@ -20,9 +20,12 @@ pub struct Connection {
     /// Its path and query may hold templates.
     #[serde(skip_serializing_if = "is_default")]
     pub url: Option<Secret>,
-    /// The queue, topic, event bus or function, for the AWS kinds.
+    /// The queue, topic, event bus, function or SES identity, for the AWS kinds.
     #[serde(skip_serializing_if = "is_default")]
     pub arn: Option<String>,
+    /// For the kinds `email` and `ses`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub email: Option<Email>,
     /// POST unless set.
     #[serde(skip_serializing_if = "is_default")]
     pub method: Option<String>,
@@ -64,6 +67,9 @@ pub enum Kind {
     Slack,
     Teams,
     Discord,
+    /// Over SMTP.
+    Email,
+    Ses,
     Sqs,
     Sns,
     Eventbridge,
@@ -78,9 +84,20 @@ impl Kind {
             Kind::Sns => Some("sns"),
             Kind::Eventbridge => Some("events"),
             Kind::Lambda => Some("lambda"),
-            Kind::Http | Kind::Slack | Kind::Teams | Kind::Discord => None,
+            Kind::Ses => Some("ses"),
+            Kind::Http | Kind::Email | Kind::Slack | Kind::Teams | Kind::Discord => None,
         }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Email {
+    pub from: String,
+    pub to: Many<String>,
+    /// May hold templates. The route and the event's type unless set.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub subject: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,8 +1,10 @@
 //! `hookweir.yaml`: its types, its reader and its checks. Doc comments here become the JSON Schema's descriptions.
 
+mod api;
 mod check;
 mod connection;
 mod export;
+mod feed;
 mod forms;
 mod operator;
 mod problem;
@@ -11,9 +13,11 @@ mod route;
 mod secret;
 mod yaml;
 
+pub use api::{EndpointFields, EndpointRow, FixedReply, Form, Miss, Refusals, Respond};
 pub use check::Target;
-pub use connection::{ApiKey, Auth, Basic, Connection, Kind, OAuth2, Retry};
+pub use connection::{ApiKey, Auth, Basic, Connection, Email, Kind, OAuth2, Retry};
 pub use export::to_yaml;
+pub use feed::{Schedule, SourceKind, SystemEvent, Telegram};
 pub use forms::{Either, Many, Size};
 use indexmap::IndexMap;
 pub use operator::{Op, Test};
@@ -27,6 +31,11 @@ use schemars::JsonSchema;
 pub use secret::{Reference, Secret};
 use serde::{Deserialize, Serialize};
 
+use crate::{json::Json, text::is_default};
+
+/// The route that `alerts` stands for.
+const ALERTS: &str = "alerts";
+
 /// Hookweir's routes and connections.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -34,11 +43,27 @@ pub struct Config {
     /// Named destinations.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub connections: IndexMap<String, Connection>,
+    /// Named JSON Schemas.
+    #[serde(skip_serializing_if = "is_default")]
+    pub schemas: IndexMap<String, Json>,
+    /// Connections that hear of whatever calls for a person. Short for a route named `alerts`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub alerts: Many<String>,
     /// Each route has its own inbound URL.
     pub routes: IndexMap<String, Route>,
 }
 
 impl Config {
+    /// Writes `alerts` out as the route that it stands for. If that name is taken, the check reports it.
+    pub fn expand(&mut self) {
+        if !self.alerts.is_empty() && !self.routes.contains_key(ALERTS) {
+            let to = Many(self.alerts.0.drain(..).map(|name| Either::Short(name).into()).collect());
+            let source = Source { system: Some(Many(SystemEvent::ALERTS.into())), ..Source::default() };
+            let branches = vec![Branch { to, ..Branch::default() }];
+            self.routes.insert(ALERTS.into(), Route { source, branches, ..Route::default() });
+        }
+    }
+
     /// Every secret, with its place in the file.
     pub fn secrets_mut(&mut self) -> Vec<(Place, &mut Secret)> {
         let mut all = Vec::new();

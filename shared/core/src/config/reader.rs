@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::{Config, Place, Problem, Problems, yaml::Node};
 use crate::limits;
 
-const SECRET_KEYS: [&str; 6] = ["auth", "secret", "secrets", "url", "headers", "verify_token"];
+const SECRET_KEYS: [&str; 7] = ["auth", "telegram", "secret", "secrets", "url", "headers", "verify_token"];
 const MOST_MISTAKES: usize = 50;
 
 pub struct ConfigFile {
@@ -28,6 +28,7 @@ impl ConfigFile {
             }
             Ok(tree) => {
                 file.config = read_past_mistakes(&tree, &mut file.mistakes);
+                file.config.expand();
                 file.tree = Some(tree);
             }
             Err(error) => {
@@ -60,6 +61,10 @@ impl ConfigFile {
         let mut all = self.mistakes.clone();
         for problem in found.0 {
             let Some(tree) = &self.tree else { break };
+            let is_short = problem.place.0.starts_with(&["routes".into(), super::ALERTS.into()])
+                && tree.children.iter().any(|child| child.name == super::ALERTS)
+                && self.config.alerts.is_empty();
+            let problem = if is_short { Problem { place: Place::of(super::ALERTS), ..problem } } else { problem };
             let (line, follows) = locate(tree, &problem.place);
             if !follows && !all.0.iter().any(|known| known.place == problem.place) {
                 all.0.push(Problem { line: Some(line), ..problem });

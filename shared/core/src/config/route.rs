@@ -6,7 +6,10 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Either, Many, Op, Place, Secret, Size, forms::present};
+use super::{
+    Either, EndpointRow, FixedReply, Form, Many, Miss, Op, Place, Refusals, Respond, Schedule, Secret, Size,
+    SystemEvent, Telegram, forms::present,
+};
 use crate::{
     id::RouteId,
     json::Json,
@@ -26,6 +29,29 @@ pub struct Route {
     pub renamed_from: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub source: Source,
+    /// Methods and paths under the route's URL. The first that matches wins.
+    #[serde(skip_serializing_if = "is_default")]
+    pub endpoints: Vec<EndpointRow>,
+    /// A JSON Schema that bodies must fit, or the name of one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub schema: Option<Json>,
+    /// Instead of the provider's usual answer. `{ status: 202 }` alone gives the receipt with that status.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reply: Option<FixedReply>,
+    /// Instead of the usual errors.
+    #[serde(skip_serializing_if = "is_default")]
+    pub refusals: Refusals,
+    /// `false` ignores `Prefer: wait`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wait: Option<bool>,
+    /// Publishes the endpoints at `openapi.json` under the route's URL.
+    #[serde(skip_serializing_if = "is_default")]
+    pub openapi: bool,
+    /// The origins whose pages may call the route, or `*`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cors: Many<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub form: Option<Form>,
     /// Independent: every branch that matches sends.
     #[serde(skip_serializing_if = "is_default")]
     pub branches: Vec<Branch>,
@@ -94,6 +120,27 @@ pub struct Source {
     /// Passed on to HTTP destinations, besides the provider's own.
     #[serde(skip_serializing_if = "is_default")]
     pub forward_headers: Many<String>,
+    /// Fires by the clock. This and the keys below take the place of the route's URL.
+    #[serde(skip_serializing_if = "is_default")]
+    pub schedule: Option<Schedule>,
+    /// Fires only with `hookweir run`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub manual: bool,
+    /// Hookweir's own events of these kinds.
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "present")]
+    pub system: Option<Many<SystemEvent>>,
+    /// EventBridge events with these values of `source`, or `*`. AWS only.
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "present")]
+    pub eventbridge: Option<Many<String>>,
+    /// The ARN of a queue. AWS only.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sqs: Option<String>,
+    /// The ARN of a table with a stream. AWS only.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dynamodb: Option<String>,
+    /// Fetches a bot's updates, for an install with no public address.
+    #[serde(skip_serializing_if = "is_default")]
+    pub telegram: Option<Telegram>,
 }
 
 impl Source {
@@ -106,7 +153,8 @@ impl Source {
     pub fn secrets_mut(&mut self) -> Vec<(Place, &mut Secret)> {
         let secrets = self.secrets.iter_mut().flat_map(|secrets| &mut secrets.0).enumerate();
         let secrets = secrets.map(|(index, secret)| (Place::of("secrets").index(index), secret));
-        secrets.chain(self.verify_token.as_mut().map(|token| (Place::of("verify_token"), token))).collect()
+        let bot = self.telegram.as_mut().map(|bot| (Place::of("telegram").key("token"), &mut bot.token));
+        secrets.chain(self.verify_token.as_mut().map(|token| (Place::of("verify_token"), token))).chain(bot).collect()
     }
 }
 
@@ -121,6 +169,12 @@ pub struct Branch {
     /// Runs only when no other branch matched.
     #[serde(skip_serializing_if = "is_default")]
     pub fallback: bool,
+    /// Only requests to the endpoints of these names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub endpoint: Many<String>,
+    /// Only requests that miss in these ways, which no other branch sees.
+    #[serde(skip_serializing_if = "is_default")]
+    pub handles: Many<Miss>,
     #[serde(rename = "match", skip_serializing_if = "is_default")]
     pub match_: Match,
     /// Absent: every event.
@@ -129,6 +183,9 @@ pub struct Branch {
     #[serde(skip_serializing_if = "is_default")]
     pub transform: Option<Transform>,
     pub to: Many<Destination>,
+    /// Answers the caller. Of the branches that match, the first that has this does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub respond: Option<Respond>,
 }
 
 impl Branch {
@@ -224,6 +281,9 @@ pub struct DestinationFields {
     /// Replaces the branch's, whose `redact` still applies.
     #[serde(skip_serializing_if = "is_default")]
     pub transform: Option<Transform>,
+    /// Sends only this part of the payload, or of the transform's result. It fails if the part is missing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub body_path: Option<Path>,
     /// Given by the deployment to a destination that has no name.
     #[serde(skip_serializing_if = "is_default")]
     pub id: Option<String>,
@@ -244,9 +304,14 @@ impl From<Either<String, DestinationFields>> for Destination {
 impl From<Destination> for Either<String, DestinationFields> {
     fn from(Destination(fields): Destination) -> Self {
         match fields {
-            DestinationFields { connection: Some(name), url: None, route: None, transform: None, id: None } => {
-                Either::Short(name)
-            }
+            DestinationFields {
+                connection: Some(name),
+                url: None,
+                route: None,
+                transform: None,
+                body_path: None,
+                id: None,
+            } => Either::Short(name),
             fields => Either::Long(fields),
         }
     }
@@ -281,6 +346,12 @@ pub struct Order {
 pub struct Sample {
     #[serde(default, skip_serializing_if = "is_default")]
     pub name: Option<String>,
+    /// POST unless set.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub method: Option<String>,
+    /// Under the route's URL.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub path: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub headers: IndexMap<String, String>,
     #[serde(default, skip_serializing_if = "is_default")]

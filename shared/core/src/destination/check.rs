@@ -4,14 +4,26 @@ use std::{sync::Arc, time::Duration};
 
 use super::{Chat, Endpoint};
 use crate::{
-    config::{Auth, Connection, Place, Problems, Secret},
+    config::{Auth, Connection, Kind, Place, Problems, Secret},
     headers, limits,
     provider::Provider,
     template::Template,
 };
 
 /// The messages never repeat the URL, which may hold a credential.
-pub(super) fn url(text: &str) -> Result<(), String> {
+pub(super) fn url(text: &str, kind: Kind) -> Result<(), String> {
+    if kind == Kind::Email {
+        let is_server = |url: url::Url| {
+            ["smtp", "smtps"].contains(&url.scheme())
+                && url.has_host()
+                && url.path().len() <= 1
+                && url.fragment().is_none()
+                && url.query().is_none_or(|query| query == "tls=none")
+        };
+        let fits = !Template::is_template(text) && url::Url::parse(text).is_ok_and(is_server);
+        let fix = "write it like smtp://USER:PASSWORD@HOST:587 or smtps://HOST, with / ? # and % in a password percent-encoded";
+        return if fits { Ok(()) } else { Err(fix.into()) };
+    }
     let fixed = text.split("{{").next().and_then(|text| text.split("{%").next()).unwrap_or_default();
     let after_scheme =
         fixed.split_once("://").map(|(_, rest)| rest).ok_or("this is not a URL; start it with https://")?;
@@ -36,9 +48,11 @@ pub(super) fn signer(connection: &Connection) -> Result<Arc<Provider>, String> {
 impl Endpoint {
     pub(crate) fn check(connection: &Connection, place: &Place, problems: &mut Problems) {
         let grant = if let Some(Auth::Oauth2(grant)) = &connection.auth { Some(&grant.token_url) } else { None };
-        for (place, address) in [(place.key("url"), connection.url.as_ref()), (place.key("auth"), grant)] {
-            problems.note(&place, address.and_then(Secret::text).filter(|text| !text.is_empty()).map_or(Ok(()), url));
+        for (key, address, kind) in [("url", connection.url.as_ref(), connection.kind), ("auth", grant, Kind::Http)] {
+            let text = address.and_then(Secret::text).filter(|text| !text.is_empty());
+            problems.note(&place.key(key), text.map_or(Ok(()), |text| url(text, kind)));
         }
+        problems.note(&place.key("email"), connection.email.as_ref().map_or(Ok(()), |email| email.check()));
         for (name, value) in &connection.headers {
             let verdict = match value.text().unwrap_or_default() {
                 _ if !headers::is_valid_name(name) => {
@@ -75,8 +89,8 @@ fn faults(connection: &Connection) -> Vec<(&'static str, bool, &'static str)> {
     let arn: Vec<_> = connection.arn.as_deref().unwrap_or_default().split(':').collect();
     let is_arn = matches!(arn[..], ["arn", _, name, region, account, _, ..]
         if Some(name) == service && account.len() == 12 && !region.is_empty() && region.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-'));
-    let http_only = connection.url.is_some()
-        || connection.auth.is_some()
+    let is_mail = matches!(connection.kind, Kind::Email | Kind::Ses);
+    let http_only = connection.auth.is_some()
         || connection.secret.is_some()
         || connection.method.is_some()
         || !connection.headers.is_empty();
@@ -88,14 +102,25 @@ fn faults(connection: &Connection) -> Vec<(&'static str, bool, &'static str)> {
         (
             "arn",
             service.is_none() && connection.arn.is_some(),
-            "`arn` goes with `kind: sqs`, `sns`, `eventbridge` or `lambda`",
+            "`arn` goes with `kind: sqs`, `sns`, `eventbridge`, `lambda` or `ses`",
         ),
         (
             "arn",
             service.is_some() && !is_arn,
             "give the full ARN of this kind's resource, like arn:aws:sqs:us-east-1:123456789012:orders",
         ),
-        ("kind", service.is_some() && http_only, "this kind takes no `url`, `method`, `headers`, `auth` or `secret`"),
+        (
+            "kind",
+            connection.kind == Kind::Email && http_only,
+            "this kind takes no `method`, `headers`, `auth` or `secret`; the login goes in the `url`",
+        ),
+        ("email", is_mail && connection.email.is_none(), "add `email` with `from` and `to`"),
+        ("email", !is_mail && connection.email.is_some(), "this goes with `kind: email` or `kind: ses`"),
+        (
+            "kind",
+            service.is_some() && (http_only || connection.url.is_some()),
+            "this kind takes no `url`, `method`, `headers`, `auth` or `secret`",
+        ),
         (
             "method",
             !["POST", "PUT", "PATCH", "DELETE", "GET"].contains(&&*method),

@@ -2,6 +2,7 @@
 
 mod chat;
 mod check;
+mod mail;
 mod preview;
 
 use std::sync::Arc;
@@ -46,7 +47,7 @@ impl Endpoint {
         connection.secrets_mut().into_iter().try_for_each(|(_, secret)| secret.expose().map(drop))?;
         let address = connection.url.as_ref().and_then(Secret::text).or(connection.arn.as_deref()).unwrap_or_default();
         if connection.url.is_some() {
-            check::url(address)?;
+            check::url(address, connection.kind)?;
         }
         let headers = connection
             .headers
@@ -67,6 +68,9 @@ impl Endpoint {
         let url = self.url.render(&content.event, Escape::Url, None)?;
         if url.len() > limits::URL_BYTES {
             return Err("the URL is over 8 KB".into());
+        }
+        if let Some(email) = &self.connection.email {
+            return email.request(url, content, webhook_id);
         }
         let mut headers = Headers(Vec::with_capacity(content.headers.0.len() + self.headers.len() + 8));
         headers.0.extend_from_slice(&content.headers.0);

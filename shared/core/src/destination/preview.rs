@@ -24,7 +24,12 @@ pub struct Preview {
 
 /// The scheme, host and port. The rest of a webhook URL is often its only credential.
 pub fn mask_url(text: &str) -> String {
-    url::Url::parse(text).map_or_else(|_| MASK.into(), |url| format!("{}/{MASK}", url.origin().ascii_serialization()))
+    let origin =
+        |url: &url::Url| format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPort]);
+    url::Url::parse(text)
+        .ok()
+        .filter(url::Url::has_host)
+        .map_or_else(|| MASK.into(), |url| format!("{}/{MASK}", origin(&url)))
 }
 
 /// A body as text, and also as base64 if the text is not exact.
@@ -72,6 +77,10 @@ impl Endpoint {
                     *value = MASK.into();
                 }
             }
+        }
+        let recipients = request.headers.all("to").collect::<Vec<_>>().join(", ");
+        if self.connection.email.is_some() {
+            request.headers.set("to", recipients);
         }
         Ok(Preview { method: request.method, url: request.url, headers: request.headers.0.into_iter().collect() })
     }

@@ -27,9 +27,10 @@ pub use table::markdown_table;
 pub use verify::Denial;
 
 use crate::{
-    config::{Either, Many, Size, Source, read_built_in},
+    config::{Either, Many, Size, Source, SourceKind, read_built_in},
     path::Path,
     text::{is_default, suggestion, text_type},
+    time::Span,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -68,6 +69,9 @@ pub struct Provider {
     pub retries: Retries,
     #[serde(skip_serializing_if = "is_default")]
     pub max_body: Option<Size>,
+    /// How long a `respond` branch may take before the provider gives up.
+    #[serde(skip_serializing_if = "is_default")]
+    pub patience: Option<Span>,
     /// What the description was checked against.
     #[serde(skip_serializing_if = "is_default")]
     pub checked: String,
@@ -138,7 +142,14 @@ impl Provider {
 
     pub fn of(source: &Source) -> Result<Arc<Provider>, String> {
         match &source.provider {
-            None => Provider::preset("generic"),
+            None => match source.kind() {
+                SourceKind::Telegram => Provider::preset("telegram"),
+                SourceKind::Eventbridge => {
+                    let event_type = Many(vec!["detail-type".parse()?]);
+                    Ok(Arc::new(Provider { name: "eventbridge".into(), event_type, ..Provider::default() }))
+                }
+                _ => Provider::preset("generic"),
+            },
             Some(Either::Short(name)) => Provider::preset(name),
             Some(Either::Long(own)) => {
                 let name = if own.name.is_empty() { "custom" } else { &own.name };

@@ -64,6 +64,7 @@ discord:
     key: hex
     timestamp: { header: x-signature-timestamp }
   handshake: discord
+  patience: 2500ms
   delivery_id: id
   event_type: event.type | type
   reply: no_content
@@ -275,6 +276,7 @@ slack:
     content: "v0:{timestamp}:{body}"
     timestamp: { header: x-slack-request-timestamp, window: 5m }
   handshake: slack
+  patience: 2500ms
   delivery_id: event_id
   event_type: event.type | type | command
   reply: empty_for_forms

@@ -52,10 +52,8 @@ impl Rules {
     pub fn explain(&self, event: &Event) -> Vec<BranchTrace> {
         let traces = self.branches.iter().zip(self.matches(event)).map(|(branch, matched)| {
             let top = trace(&branch.when, event);
-            let skipped = match branch.enabled {
-                false => Some("the branch is switched off".into()),
-                true => (top.matched && !matched).then(|| "it is a fallback, and another branch matched".into()),
-            };
+            let as_fallback = (top.matched && !matched).then_some("it is a fallback, and another branch matched");
+            let skipped = branch.passes_by(event).or(as_fallback).map(str::to_owned);
             BranchTrace { name: branch.name.clone(), matched, skipped, match_: top.op, conditions: top.conditions }
         });
         traces.collect()

@@ -5,6 +5,7 @@ mod explain;
 mod fields;
 mod filter;
 mod redact;
+mod respond;
 mod sample;
 mod shape;
 mod split;
@@ -15,11 +16,13 @@ use bytes::Bytes;
 pub use explain::{BranchTrace, ConditionTrace};
 pub use fields::{Field, fields};
 use filter::Filter;
-use indexmap::IndexMap;
+use respond::Responder;
+pub use respond::Response;
 use shape::Shape;
 
 use crate::{
-    config::{Branch, Connection, DestinationFields, Place, Problems, Reference, Route},
+    config::{Branch, Config, DestinationFields, Miss, Place, Problems, Reference, Route},
+    desk::{Desk, DeskSettings},
     destination::{Chat, mask_url},
     event::Event,
     headers::Headers,
@@ -28,10 +31,14 @@ use crate::{
     record::Record,
 };
 
+/// W3C Trace Context.
+const TRACE_HEADERS: [&str; 2] = ["traceparent", "tracestate"];
+
 pub struct Rules {
     pub name: Arc<str>,
     pub route: Route,
     pub provider: Arc<Provider>,
+    pub desk: Arc<Desk>,
     forward: Vec<String>,
     branches: Vec<CompiledBranch>,
 }
@@ -40,7 +47,10 @@ struct CompiledBranch {
     name: String,
     enabled: bool,
     fallback: bool,
+    endpoints: Vec<String>,
+    handles: Vec<Miss>,
     when: Filter,
+    responder: Option<Responder>,
     /// Shared by the destinations that get the same body.
     shapes: Vec<Shape>,
     targets: Vec<(Target, usize)>,
@@ -74,7 +84,7 @@ pub struct Content {
 }
 
 impl Rules {
-    pub fn compile(name: &str, route: &Route, connections: &IndexMap<String, Connection>) -> Result<Rules, Problems> {
+    pub fn compile(name: &str, route: &Route, config: &Config) -> Result<Rules, Problems> {
         let (place, mut problems) = (Place::of("routes").key(name), Problems::default());
         let provider =
             problems.note(&place.key("source").key("provider"), Provider::of(&route.source)).unwrap_or_default();
@@ -83,22 +93,29 @@ impl Rules {
             problems.add(place.key("branches"), "a route takes up to 500 branches and 500 destinations");
             return Err(problems);
         }
+        let settings = DeskSettings::of(name, route, &config.schemas).unwrap_or_default();
+        let desk = Arc::new(Desk::compile(settings, &place, &mut problems));
         let mut branches = Vec::<CompiledBranch>::new();
         for (index, branch) in route.branches.iter().enumerate() {
             let place = place.key("branches").index(index);
-            let compiled = CompiledBranch::new(branch, index, connections, &place, &mut problems);
+            let compiled = CompiledBranch::new(branch, index, config, &provider, &place, &mut problems);
+            problems
+                .note(&place.key("endpoint"), compiled.endpoints.iter().try_for_each(|name| desk.check_endpoint(name)));
             if branches.iter().any(|earlier| earlier.name == compiled.name) {
                 problems.add(place.key("name"), "another branch of this route has that name");
             }
             branches.push(compiled);
         }
+        let named = provider.forward.iter().chain(route.source.forward_headers.iter()).map(|name| name.to_lowercase());
         let forward =
-            provider.forward.iter().chain(route.source.forward_headers.iter()).map(|name| name.to_lowercase());
-        problems.or(Rules { name: name.into(), route: route.clone(), forward: forward.collect(), provider, branches })
+            named.chain(TRACE_HEADERS.map(String::from)).collect::<indexmap::IndexSet<_>>().into_iter().collect();
+        problems.or(Rules { name: name.into(), route: route.clone(), forward, provider, desk, branches })
     }
 
     pub fn event(&self, record: Arc<Record>) -> Arc<Event> {
-        Arc::new(Event::new(record, self.name.clone(), self.provider.clone()))
+        let mut event = Event::new(record, self.name.clone(), self.provider.clone());
+        event.desk = Some(self.desk.clone());
+        Arc::new(event)
     }
 
     pub fn has_branches(&self) -> bool {
@@ -116,7 +133,7 @@ impl Rules {
     /// For each branch, whether it runs.
     fn matches(&self, event: &Event) -> Vec<bool> {
         let runs = |branch: &CompiledBranch, fallback| {
-            branch.enabled && branch.fallback == fallback && branch.when.holds(event)
+            branch.fallback == fallback && branch.passes_by(event).is_none() && branch.when.holds(event)
         };
         let matched: Vec<_> = self.branches.iter().map(|branch| runs(branch, false)).collect();
         if matched.contains(&true) { matched } else { self.branches.iter().map(|branch| runs(branch, true)).collect() }
@@ -174,28 +191,33 @@ impl CompiledBranch {
     fn new(
         branch: &Branch,
         index: usize,
-        connections: &IndexMap<String, Connection>,
+        config: &Config,
+        provider: &Provider,
         place: &Place,
         problems: &mut Problems,
     ) -> CompiledBranch {
-        if branch.to.is_empty() {
+        if branch.to.is_empty() && branch.respond.is_none() {
             problems.add(place.clone(), "the branch sends nowhere; add `to` with a connection's name or a URL");
         }
         let when = Filter::compile(branch.match_, &branch.when, &place.key("when"), problems);
         let mut shapes = vec![Shape::compile(branch.transform.as_ref(), None, None, &place.key("transform"), problems)];
         let mut targets = Vec::new();
         for (d, to) in branch.to.iter().map(|to| &to.0).enumerate() {
-            let chat =
-                to.connection.as_ref().and_then(|name| connections.get(name)).and_then(|named| Chat::of(named.kind));
-            let (own, place) = (to.transform.as_ref(), place.key("to").index(d).key("transform"));
-            let shape = match (own, chat) {
-                (None, None) => None,
+            let chat = to
+                .connection
+                .as_ref()
+                .and_then(|name| config.connections.get(name))
+                .and_then(|named| Chat::of(named.kind));
+            let (own, place) = (to.transform.as_ref(), place.key("to").index(d));
+            let shape = match own {
+                None if chat.is_none() && to.body_path.is_none() => None,
                 // The branch's transform has had its problems reported above.
-                (None, Some(_)) => {
-                    Some(Shape::compile(branch.transform.as_ref(), None, chat, &place, &mut Problems::default()))
+                None => Some(Shape::compile(branch.transform.as_ref(), None, chat, &place, &mut Problems::default())),
+                Some(_) => {
+                    Some(Shape::compile(own, branch.transform.as_ref(), chat, &place.key("transform"), problems))
                 }
-                (Some(_), _) => Some(Shape::compile(own, branch.transform.as_ref(), chat, &place, problems)),
             };
+            let shape = shape.map(|shape| shape.with_part(to.body_path.as_ref(), &place.key("body_path"), problems));
             targets.push((Target::of(to), if shape.is_some() { shapes.len() } else { 0 }));
             shapes.extend(shape);
         }
@@ -204,9 +226,25 @@ impl CompiledBranch {
             name,
             enabled: branch.enabled != Some(false),
             fallback: branch.fallback,
+            endpoints: branch.endpoint.iter().map(|name| name.trim().into()).collect(),
+            handles: branch.handles.to_vec(),
+            responder: Responder::compile(branch, provider, &place.key("respond"), problems),
             when,
             shapes,
             targets,
+        }
+    }
+
+    /// Why the branch does not look at this event, whatever its conditions say.
+    fn passes_by(&self, event: &Event) -> Option<&'static str> {
+        let reception = event.reception();
+        let is_for_it = || reception.endpoint.as_ref().is_some_and(|name| self.endpoints.contains(name));
+        match reception.miss {
+            _ if !self.enabled => Some("the branch is switched off"),
+            Some(miss) if !self.handles.contains(&miss) => Some(miss.reason()),
+            None if !self.handles.is_empty() => Some("it handles only requests that miss, and this one does not"),
+            _ if !self.endpoints.is_empty() && !is_for_it() => Some("the request is for another endpoint"),
+            _ => None,
         }
     }
 }

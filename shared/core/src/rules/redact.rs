@@ -24,6 +24,7 @@ impl Redaction {
         }
         // Parsed before the copy is made, so that all copies share the one parse.
         original.payload();
+        original.reception();
         let mut event = original.clone();
         for root in [Root::Body, Root::Request, Root::Event] {
             if root == Root::Body || self.0.iter().any(|(path, _)| path.root == root) {

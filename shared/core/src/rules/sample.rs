@@ -38,7 +38,9 @@ impl Rules {
         }
         let body = sample.body.as_str().map_or_else(|| sample.body.to_json(), str::to_owned);
         let record = Record::new(EventId::MIN, AccountId::default(), 0, headers, body.into());
-        let events = self.events_of(Record { query: sample.query.clone(), ..record })?;
+        let method = sample.method.as_deref().unwrap_or("POST").trim().to_uppercase();
+        let path = sample.path.clone();
+        let events = self.events_of(Record { query: sample.query.clone(), method, path, ..record })?;
         let plan: Vec<_> = events.iter().flat_map(|event| self.plan(event)).collect();
         if let Some(error) = plan.iter().find_map(|planned| planned.content.as_ref().err()) {
             return Err(error.clone());

@@ -27,6 +27,8 @@ pub(super) struct Shape {
     chat: Option<Chat>,
     /// For a chat: the transform writes the message itself. Otherwise its result is shown in the default message.
     writes_message: bool,
+    /// The one part of the result that is sent.
+    part: Option<Path>,
 }
 
 enum Form {
@@ -42,7 +44,7 @@ struct Fields {
     statics: Vec<(Path, Static)>,
 }
 
-enum Static {
+pub(super) enum Static {
     Fixed(Json),
     Text(Template),
     List(Vec<Static>),
@@ -94,11 +96,23 @@ impl Shape {
         if transform.content_type.is_some() && transform.template.is_none() {
             problems.add(place.key("content_type"), "this goes with `template`; other transforms give JSON");
         }
-        Shape { redaction, form, chat, writes_message }
+        Shape { redaction, form, chat, writes_message, part: None }
+    }
+
+    pub(super) fn with_part(self, part: Option<&Path>, place: &Place, problems: &mut Problems) -> Shape {
+        let is_text = matches!(&self.form, Form::Template(_, kind) if Escape::for_content_type(kind) != Escape::Json);
+        match part {
+            Some(part) if part.root != Root::Body => problems.add(place.clone(), "this takes a part of the payload"),
+            Some(_) if is_text || self.writes_message => {
+                problems.add(place.clone(), "the transform writes the whole message, which has no parts; remove this");
+            }
+            _ => {}
+        }
+        Shape { part: part.cloned(), ..self }
     }
 
     fn keeps_bytes(&self) -> bool {
-        matches!((&self.form, self.chat), (Form::Raw, None))
+        matches!((&self.form, self.chat, &self.part), (Form::Raw, None, None))
     }
 
     /// Whether it changes nothing, headers included.
@@ -130,8 +144,9 @@ impl Shape {
     fn transform(&self, event: &Arc<Event>) -> Result<(String, &str), String> {
         let escaping = self.chat.filter(|_| self.writes_message);
         let result = match (&self.form, &event.payload().format) {
-            (Form::Raw, _) => event.root(Root::Body).clone(),
+            (Form::Raw, _) if self.part.is_none() => event.root(Root::Body).clone(),
             (_, Format::Unreadable(reason)) => return Err(format!("cannot transform: {reason}")),
+            (Form::Raw, _) => event.root(Root::Body).clone(),
             (Form::Fields(fields), _) => fields.apply(event, escaping)?,
             (Form::Template(template, content_type), _) => {
                 let escape = Escape::for_content_type(content_type);
@@ -142,7 +157,7 @@ impl Shape {
                     })
                 };
                 match (escape, self.chat) {
-                    (Escape::Json, None) if self.redaction.0.is_empty() => {
+                    (Escape::Json, None) if self.redaction.0.is_empty() && self.part.is_none() => {
                         return parse(&text).map(|_| (text, &**content_type));
                     }
                     (Escape::Json, _) => parse(&text)?,
@@ -155,6 +170,12 @@ impl Shape {
         // A message's keys are the chat's own, such as `text`, and its values come from the redacted payload.
         let result =
             if self.writes_message { result } else { self.redaction.value(result, Root::Body, Lists::Exact)? };
+        let result = match &self.part {
+            Some(part) => path::get(&result, &part.steps, event.lists(Root::Body))
+                .filter(|_| event.payload().format != Format::Empty || !matches!(self.form, Form::Raw))
+                .ok_or_else(|| format!("`body_path` is `{part}`, and the payload has nothing there"))?,
+            None => result,
+        };
         let result = match self.chat {
             Some(chat) if self.writes_message => chat.message(result)?,
             Some(chat) => chat.default_message(event, &result)?,
@@ -238,7 +259,7 @@ fn check_target(target: &Path) -> Result<(), String> {
 }
 
 impl Static {
-    fn compile(value: &Json) -> Result<Static, String> {
+    pub(super) fn compile(value: &Json) -> Result<Static, String> {
         Ok(match value.open() {
             Json::String(text) if Template::is_template(text) => Static::Text(Template::compile(text)?),
             Json::Array(items) => Static::List(items.iter().map(Static::compile).collect::<Result<_, _>>()?),
@@ -250,7 +271,7 @@ impl Static {
         })
     }
 
-    fn render(&self, event: &Arc<Event>, chat: Option<Chat>) -> Result<Json, String> {
+    pub(super) fn render(&self, event: &Arc<Event>, chat: Option<Chat>) -> Result<Json, String> {
         Ok(match self {
             Static::Fixed(value) => value.clone(),
             Static::Text(template) => template.value(event, chat)?,

@@ -12,12 +12,12 @@ use crate::{
 };
 
 impl Rules {
-    /// The hash of the provider's id for this delivery. Replays and events from other routes have none.
+    /// The hash of the provider's id for this delivery. Only what a sender may repeat has one.
     pub fn delivery_key(&self, event: &Event) -> Option<String> {
         let preset: &[Key] = match event.record.origin {
-            Origin::Webhook | Origin::Recovery => &self.provider.delivery_id,
+            Origin::Webhook | Origin::Recovery | Origin::Aws | Origin::Poll => &self.provider.delivery_id,
             Origin::Split => &self.provider.item_id,
-            Origin::Route | Origin::Replay => return None,
+            Origin::Route | Origin::Replay | Origin::Schedule | Origin::Manual | Origin::System => return None,
         };
         // Every item of a batch has the same headers, so a key without a part of the body cannot tell them apart.
         let keys = Some(self.dedupe_keys(preset)?).filter(|keys| !event.record.is_item || reads_body(keys));
@@ -35,7 +35,8 @@ impl Rules {
 
     /// The events that a batch holds, or `None` for an event that is no batch. Their ids follow from the batch's.
     pub fn split(&self, event: &Event, version: u64) -> Option<Result<Vec<Record>, String>> {
-        let path = self.route.source.split.as_ref().filter(|_| !event.record.is_item)?;
+        let path =
+            self.route.source.split.as_ref().filter(|_| !event.record.is_item && event.reception().miss.is_none())?;
         let found = event.get(path)?;
         let single = (event.lists(path.root) == Lists::Implied && found.members().is_some())
             .then(|| std::slice::from_ref(&found));
@@ -48,10 +49,11 @@ impl Rules {
             )));
         }
         let batch = &event.record;
-        let is_replay = matches!(batch.origin, Origin::Replay | Origin::Route);
+        let is_replay = matches!(batch.origin, Origin::Replay | Origin::Route | Origin::Manual);
         let batch_key = self
             .dedupe_keys(&self.provider.delivery_id)
             .and_then(|keys| event.key_hash("batch", keys))
+            .or_else(|| batch.delivery_key.clone())
             .filter(|_| !is_replay);
         let record = |(index, item): (usize, &Json)| {
             let id = batch.id.derive("split", index as u32, batch.id.route());

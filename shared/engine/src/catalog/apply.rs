@@ -40,8 +40,9 @@ pub struct Applied {
 }
 
 impl Engine {
-    pub async fn apply(&self, caller: &Caller, config: Config, options: &Apply) -> Result<Applied> {
+    pub async fn apply(&self, caller: &Caller, mut config: Config, options: &Apply) -> Result<Applied> {
         caller.require_write()?;
+        config.expand();
         for conflicts in 0..MOST_CONFLICTS {
             let (head, expect) = self.read_head(&caller.account).await?;
             if let Some(base) = options.base_version.filter(|base| *base != head.version) {
@@ -86,6 +87,7 @@ impl Engine {
             .keys()
             .map(|name| ("route", name.clone()))
             .chain(config.connections.keys().map(|name| ("connection", name.clone())))
+            .chain(config.schemas.keys().map(|name| ("schema", name.clone())))
             .collect();
         let (draft, unlisted) = self.draft(&head, &current, config, options.prune)?;
         self.check_rights(caller, &head, &current, &draft.config)?;
@@ -115,6 +117,9 @@ impl Engine {
         let from_file = |kind, name: &String| is_file && listed.contains(&(kind, name.clone()));
         next.routes.values_mut().for_each(|entry| entry.edited &= !from_file("route", &entry.name));
         next.connections.iter_mut().for_each(|(name, entry)| entry.edited &= !from_file("connection", name));
+        let schemas = applied.changes.iter().filter(|change| change.kind == "schema");
+        next.edited_schemas.extend(schemas.map(|change| change.name.clone()));
+        next.edited_schemas.retain(|name| !from_file("schema", name) && draft.config.schemas.contains_key(name));
         applied.version = next.version;
         if next != head && !self.write_head(next, expect).await? {
             return Ok(None);
@@ -152,12 +157,19 @@ impl Engine {
             (entry.deleted_at, entry.edited) = (Some(now), !is_file);
             head.unpublished.push(*id);
         }
-        // A connection's kind shapes the bodies sent to it, so it is pinned with the rules.
+        // A connection's kind shapes the bodies sent to it, and a schema what is taken, so both are pinned with the rules.
+        let is_all_new = kinds_changed || changes.iter().any(|change| change.kind == "schema");
         for (name, route) in
-            draft.config.routes.iter().filter(|(name, _)| kinds_changed || changed.contains(&("route", name)))
+            draft.config.routes.iter().filter(|(name, _)| is_all_new || changed.contains(&("route", name)))
         {
             let id = draft.ids[name];
+            let same_schedule = head.routes.get(&id).filter(|old| {
+                old.deleted_at.is_none()
+                    && current.routes.get(&old.name).is_some_and(|old| old.source.schedule == route.source.schedule)
+            });
             let entry = RouteEntry {
+                kind: route.source.kind(),
+                fed_since: same_schedule.map_or(now, |old| old.fed_since),
                 name: name.clone(),
                 version: head.version,
                 changed_at: now,

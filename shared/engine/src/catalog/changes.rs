@@ -11,7 +11,7 @@ use super::{Head, draft::Draft, secrets::hide};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ConfigChange {
-    /// `route` or `connection`.
+    /// `route`, `connection` or `schema`.
     pub kind: String,
     pub name: String,
     pub action: Action,
@@ -45,16 +45,13 @@ pub(super) fn changes(head: &Head, current: &Config, draft: &Draft) -> Vec<Confi
             if diff.is_empty() && action == Action::Change { "(a secret or a URL changes)\n".into() } else { diff };
         changes.push(ConfigChange { kind: kind.into(), name: name.into(), action, diff, overwrites_edit });
     };
-    let names = draft.config.connections.keys().chain(current.connections.keys()).collect::<indexmap::IndexSet<_>>();
-    for name in names {
-        let action = match (current.connections.get(name), draft.config.connections.get(name)) {
-            (before, after) if before == after => continue,
-            (None, _) => Action::Add,
-            (_, None) => Action::Delete,
-            _ => Action::Change,
-        };
+    for (name, action) in actions(&current.connections, &draft.config.connections) {
         let edited = head.connections.get(name).is_some_and(|entry| entry.edited);
         add("connection", name, action, diff(&shown_before.connections, name, &shown_after.connections, name), edited);
+    }
+    for (name, action) in actions(&current.schemas, &draft.config.schemas) {
+        let edited = head.edited_schemas.contains(name);
+        add("schema", name, action, diff(&current.schemas, name, &draft.config.schemas, name), edited);
     }
     for (name, route) in &draft.config.routes {
         let entry = head.routes.get(&draft.ids[name]);
@@ -90,6 +87,20 @@ pub(super) fn changes(head: &Head, current: &Config, draft: &Draft) -> Vec<Confi
         );
     }
     changes
+}
+
+fn actions<'a, T: PartialEq>(
+    before: &'a IndexMap<String, T>,
+    after: &'a IndexMap<String, T>,
+) -> Vec<(&'a String, Action)> {
+    let names: indexmap::IndexSet<_> = after.keys().chain(before.keys()).collect();
+    let action = |name| match (before.get(name), after.get(name)) {
+        (before, after) if before == after => None,
+        (None, _) => Some((name, Action::Add)),
+        (_, None) => Some((name, Action::Delete)),
+        _ => Some((name, Action::Change)),
+    };
+    names.into_iter().filter_map(action).collect()
 }
 
 /// Maps compare equal in any order, but the order of `map` and `static` is the order of the body's keys.

@@ -62,6 +62,12 @@ impl Engine {
                 unlisted.push(format!("connection {name}"));
             }
         }
+        for (name, schema) in current.schemas.iter().filter(|_| !prune) {
+            if !config.schemas.contains_key(name) {
+                config.schemas.insert(name.clone(), schema.clone());
+                unlisted.push(format!("schema {name}"));
+            }
+        }
         let mut problems = Problems::default();
         self.fill_secrets(head, &mut config, &ids, &mut problems)?;
         problems.0.extend(config.check(self.settings.target).0);
@@ -125,7 +131,7 @@ impl Engine {
         Ok(())
     }
 
-    /// References and AWS destinations act with the deployment's rights, so they are the admin's to set and to change.
+    /// References, AWS sources and AWS destinations act with the deployment's rights, so they are the admin's to set and to change.
     pub(super) fn check_rights(&self, caller: &Caller, head: &Head, current: &Config, config: &Config) -> Result<()> {
         let mut problems = Problems::default();
         for (name, arn) in
@@ -158,7 +164,8 @@ impl Engine {
                 .filter(|(_, connection)| connection.uses_aws_rights())
                 .map(|(name, _)| Place::of("connections").key(name));
             let senders = config.routes.iter().filter(|(_, route)| {
-                used_connections(route, config).any(|(_, connection)| connection.uses_aws_rights())
+                route.source.kind().is_aws()
+                    || used_connections(route, config).any(|(_, connection)| connection.uses_aws_rights())
             });
             remote.chain(on_aws).chain(senders.map(|(name, _)| Place::of("routes").key(name))).collect::<Vec<_>>()
         };

@@ -62,12 +62,15 @@ impl Engine {
             for (name, connection) in used_connections(&rules.route, &old.config) {
                 config.connections.entry(name.clone()).or_insert_with(|| connection.clone());
             }
+            for (name, schema) in &rules.desk.settings.schemas {
+                config.schemas.entry(name.clone()).or_insert_with(|| schema.clone());
+            }
             Ok(())
         };
         self.edit(caller, &head, false, restore).await
     }
 
-    /// Makes a new version with an old one's routes. Connections and secrets stay as they are today.
+    /// Makes a new version with an old one's routes and schemas. Connections and secrets stay as they are today.
     pub async fn roll_back(&self, caller: &Caller, number: u64, dry_run: bool) -> Result<Applied> {
         let head = self.current_head(&caller.account).await?;
         let old = self.version(&head, known_version(&head, number)?).await?;
@@ -89,7 +92,7 @@ impl Engine {
                 }
                 config.connections.entry(name.clone()).or_insert_with(|| connection.clone());
             }
-            config.routes = routes;
+            (config.routes, config.schemas) = (routes, old.config.schemas.clone());
             Ok(())
         };
         self.edit(caller, &head, dry_run, roll_back).await

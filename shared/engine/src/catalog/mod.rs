@@ -9,13 +9,16 @@ mod publish;
 mod secrets;
 mod tokens;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 pub use accounts::{AccountChange, AccountView, Plan, PlanView};
 pub use apply::{Applied, Apply};
 pub use changes::{Action, ConfigChange};
 use hookweir_core::{
-    config::{Config, Connection},
+    config::{Config, Connection, SourceKind},
     crypto::{Sealed, hex, hmac_sha256},
     id::{AccountId, RouteId},
     rules::Rules,
@@ -48,6 +51,9 @@ pub(crate) struct Head {
     pub(crate) url_secret: Option<Sealed>,
     pub(crate) routes: BTreeMap<RouteId, RouteEntry>,
     pub(crate) connections: BTreeMap<String, ConnectionEntry>,
+    /// Named schemas that were last changed through the API, and not from a file.
+    #[serde(default)]
+    pub(crate) edited_schemas: BTreeSet<String>,
     /// The latest versions, oldest first.
     pub(crate) history: Vec<VersionSummary>,
     /// Routes whose cards may be behind this head.
@@ -66,6 +72,11 @@ pub(crate) struct RouteEntry {
     /// By an operator, with the reason. It is state, which no `apply` undoes.
     pub(crate) paused: Option<String>,
     pub(crate) is_sequenced: bool,
+    #[serde(default)]
+    pub(crate) kind: SourceKind,
+    /// Since when it has had this schedule. No earlier tick fires.
+    #[serde(default)]
+    pub(crate) fed_since: Time,
     pub(crate) deleted_at: Option<Time>,
     /// Last changed through the API, and not from a file.
     pub(crate) edited: bool,
@@ -222,7 +233,7 @@ impl Engine {
         let found = version.names.get(&route).and_then(|name| version.config.routes.get_key_value(name));
         let (name, definition) =
             found.ok_or_else(|| Error::Unavailable(format!("config version {number} lacks route {route}")))?;
-        let rules = Rules::compile(name, definition, &version.config.connections);
+        let rules = Rules::compile(name, definition, &version.config);
         let rules = rules.map_err(|problems| Error::unavailable("a stored route does not compile", &problems))?;
         Ok(self.catalog.rules.put((route, number), self.now(), Arc::new(rules)))
     }

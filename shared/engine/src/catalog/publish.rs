@@ -2,7 +2,10 @@
 //! the two is mended by the next apply or by the reconciler.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use hookweir_core::id::{AccountId, RouteId};
+use hookweir_core::{
+    desk::DeskSettings,
+    id::{AccountId, RouteId},
+};
 
 use super::Head;
 use crate::{
@@ -47,6 +50,8 @@ impl Engine {
         if head.unpublished.is_empty() {
             return Ok(());
         }
+        // Read once, before the cards would each read it.
+        self.version(&head, head.version).await?;
         stream::iter(head.unpublished.clone())
             .map(|route| self.publish_card(&head, route))
             .buffer_unordered(64)
@@ -73,7 +78,10 @@ impl Engine {
         let key = Card::key(route);
         let secrets =
             CardSecrets { signature: self.url_signature(head, route)?, source: self.source(head, route, entry)? };
+        let version = self.version(head, head.version).await?;
+        let definition = version.config.routes.get(&entry.name).filter(|_| entry.deleted_at.is_none());
         let card = Card {
+            desk: definition.and_then(|route| DeskSettings::of(&entry.name, route, &version.config.schemas)),
             account: head.account.clone(),
             revision: head.revision,
             version: entry.version,

@@ -75,6 +75,8 @@ fn fill_connection(connection: &mut Connection, mut stored: Connection, place: &
 }
 
 fn fill_source(source: &mut Source, mut stored: Source) {
+    // As with a connection: a stored token is never sent to another server.
+    stored.telegram.take_if(|bot| source.telegram.as_ref().is_none_or(|new| new.api_url != bot.api_url));
     fill_list(&mut source.secrets, stored.secrets.as_ref());
     fill_slots(source.secrets_mut(), stored.secrets_mut());
 }

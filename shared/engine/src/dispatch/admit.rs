@@ -4,20 +4,22 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use hookweir_core::{
-    id::AccountId,
+    config::SystemEvent,
+    id::{AccountId, EventId},
     record::Record,
     search::Words,
-    time::{DAY, Time},
+    time::{DAY, HOUR, Time},
 };
 
 use super::{Begun, Draft, claim::Turn};
 use crate::{
     Engine, Error, Result,
     catalog::Head,
-    ingest::IDEMPOTENCY_LIFE,
+    ingest::{Code, IDEMPOTENCY_LIFE},
     message::Message,
     ports::{KeyClaim, Need},
     row::{Row, Status},
+    sources::Notice,
 };
 
 const DEDUPE_LIFE: Duration = DAY.saturating_mul(7);
@@ -101,6 +103,14 @@ impl Engine {
         draft.words = self.ports.store.word_bytes(record.body.len()).map(|bytes| Words::of(&record, bytes));
         if let Some(rejection) = &record.rejection {
             draft.row.conclude(Status::Rejected, &rejection.reason, None);
+            if rejection.code == Code::InvalidSignature.parts().1 {
+                let route = head.route_name(id.route());
+                // The reason may quote the request, which a stranger wrote.
+                let message = format!("route {route} refused a request that it could not verify; see {id}");
+                let notice = Notice::new(SystemEvent::SignaturesFailing, route, message);
+                Box::pin(self.raise(&head.account, notice.with(serde_json::json!({ "route": route, "event": id }))))
+                    .await;
+            }
             return Ok(draft);
         }
         let entry = head
@@ -143,6 +153,7 @@ impl Engine {
         let claims: Vec<_> = drafts.iter().flat_map(|draft| KeyClaim::of(&draft.row)).collect();
         let mut holders =
             if claims.is_empty() { Vec::new() } else { self.ports.store.claim_keys(&claims).await? }.into_iter();
+        let ids: Vec<_> = drafts.iter().map(|draft| draft.row.id).collect();
         for row in drafts.iter_mut().map(|draft| &mut draft.row) {
             let (id, mut first) = (row.id, None);
             row.keys.retain(|(_, expires)| {
@@ -153,18 +164,34 @@ impl Engine {
             });
             if let Some(first) = first.filter(|_| row.verdict.is_none()) {
                 // A store lost in mid-admission can hand the key to this event's own repeat. One of the two must go out.
-                let holder = self.ports.store.rows(&head.account, &[first]).await?.pop().flatten();
-                let verdict = holder.and_then(|holder| holder.verdict);
+                let holder = self.holder_row(&head.account, first, ids.contains(&first)).await?;
+                let verdict = holder.as_ref().and_then(|holder| holder.verdict.as_ref());
                 if verdict.is_some_and(|verdict| verdict.status == Status::Duplicate && verdict.link == Some(id)) {
                     continue;
                 }
                 // People press Resend because a delivery failed.
-                let restarted = self.restart(head, first, |delivery| delivery.status == Status::Failed).await?;
+                let restarted = match holder {
+                    Some(holder) => self.restart(holder, |delivery| delivery.status == Status::Failed).await?,
+                    None => 0,
+                };
                 let note = if restarted > 0 { ", whose failed deliveries were restarted" } else { "" };
                 row.conclude(Status::Duplicate, format!("it repeats {first}{note}"), Some(first));
             }
         }
         Ok(())
+    }
+
+    /// Waits for a row that another worker is about to write: until it is there, it might end as this event's duplicate.
+    async fn holder_row(&self, account: &AccountId, id: EventId, is_in_batch: bool) -> Result<Option<Row>> {
+        let is_coming = !self.settings.alone() && !is_in_batch && self.now().since(id.time()) < HOUR;
+        for tries in 2..10 {
+            let row = self.ports.store.rows(account, &[id]).await?.pop().flatten();
+            if row.is_some() || !is_coming {
+                return Ok(row);
+            }
+            self.back_off(tries).await;
+        }
+        Err(Error::Busy)
     }
 }
 

@@ -33,6 +33,8 @@ pub(super) struct Outcome {
     pub(super) lane: Arc<Lane>,
     /// Absent if nothing was sent.
     pub(super) attempt: Option<Attempt>,
+    /// For the caller.
+    pub(super) reply: Option<Box<Reply>>,
     pub(super) next: Next,
     pub(super) wakes: Vec<Message>,
 }
@@ -65,6 +67,7 @@ impl Engine {
             number: claim.number,
             lane,
             attempt: None,
+            reply: None,
             next: Next::Delivered,
             wakes: Vec::new(),
         };
@@ -107,7 +110,10 @@ impl Engine {
                 Err(SendError::NoAnswer(reason)) => return Next::Wait(at + MINUTE, Some(reason)),
                 handed => handed,
             },
-            None => self.send(lane, content, webhook_id, timeout).await,
+            None => {
+                let reply_bytes = if claim.passes_on { limits::RESPONSE_BYTES } else { limits::FAILURE_REPLY_BYTES };
+                self.send(lane, content, webhook_id, timeout, reply_bytes).await
+            }
         };
         outcome.attempt = Some(Attempt {
             delivery: claim.index as u16,
@@ -115,10 +121,15 @@ impl Engine {
             ..record_attempt(at, began, content, &sent)
         });
         lane.traffic.is_slow.store(began.elapsed() > SLOW, std::sync::atomic::Ordering::Relaxed);
+        outcome.reply = sent.as_ref().ok().filter(|_| claim.passes_on).map(|reply| reply.clone().into());
         let (health, next) = match sent {
             Err(SendError::Refused(reason)) => return Next::Fail(reason),
             Err(SendError::NoAnswer(reason)) => (Health::Down, Next::Retry { reason, asked: None }),
             Ok(Reply { status: 200..300, .. }) => (Health::Answered, Next::Delivered),
+            // A 404 or a 409 is the answer that the caller came for.
+            Ok(Reply { status: status @ 300..500, .. }) if claim.passes_on && ![408, 429].contains(&status) => {
+                (Health::Answered, Next::Delivered)
+            }
             Ok(Reply { status, retry_after: asked, .. }) => {
                 // Discord blocks addresses that keep calling a webhook which has been deleted.
                 let is_gone = status == 410 || (status == 404 && lane.connection.kind == Kind::Discord);
@@ -138,10 +149,12 @@ impl Engine {
                 )
             }
         };
-        let (excuse, wake) = self
-            .note_health(head, lane, content.event.record.id, health, claim.is_probe)
-            .await
-            .unwrap_or_else(|error| {
+        if let Next::Retry { reason, .. } = &next {
+            self.counts.failed_attempts.add(1);
+            tracing::debug!(target: crate::FLOW, event = %content.event.record.id, to = lane.label, reason, "an attempt failed");
+        }
+        let (excuse, wake) =
+            self.note_health(head, lane, &content.event.record, health, claim.is_probe).await.unwrap_or_else(|error| {
                 tracing::warn!(%error, "could not update a connection's breaker");
                 (claim.is_probe.then(|| "the breaker is open".into()).filter(|_| health == Health::Down), None)
             });
@@ -158,11 +171,12 @@ impl Engine {
         content: &Content,
         webhook_id: &str,
         timeout: Duration,
+        reply_bytes: usize,
     ) -> Result<Reply, SendError> {
         let endpoint = lane.endpoint.as_ref().map_err(|reason| SendError::NoAnswer(reason.clone()))?;
         let request = || endpoint.request(content, webhook_id, self.now()).map_err(SendError::Refused);
         let Some(Auth::Oauth2(grant)) = &endpoint.connection.auth else {
-            return self.sender.send(lane.connection.kind, request()?, timeout, limits::FAILURE_REPLY_BYTES).await;
+            return self.sender.send(lane.connection.kind, request()?, timeout, reply_bytes).await;
         };
         let authorised = async {
             let mut refused = None;
@@ -170,7 +184,7 @@ impl Engine {
                 let (token, is_new) = self.oauth_token(lane, grant, refused.take(), timeout).await?;
                 let mut request = request()?;
                 request.headers.set("authorization", format!("Bearer {token}"));
-                match self.sender.send(lane.connection.kind, request, timeout, limits::FAILURE_REPLY_BYTES).await? {
+                match self.sender.send(lane.connection.kind, request, timeout, reply_bytes).await? {
                     // A token may be revoked before it expires.
                     Reply { status: 401, .. } if !is_new => refused = Some(token),
                     reply => return Ok(reply),
@@ -234,10 +248,16 @@ impl Engine {
         }
         let id = parent.id.derive(webhook_id, 0, route);
         let record = Record::new(id, head.account.clone(), entry.version, headers, content.body.clone());
-        let record = Record { origin: Origin::Route, parent: Some(parent.id), verified: parent.verified, ..record };
+        let record = Record {
+            origin: Origin::Route,
+            parent: Some(parent.id),
+            verified: parent.verified,
+            is_system: parent.is_system,
+            ..record
+        };
         let accepted = self.ports.intake.accept(vec![Arc::new(record)], Need::LoggedAndQueued).await;
         accepted
-            .map(|()| Reply { status: 200, body: id.to_string().into(), retry_after: None })
+            .map(|()| Reply { status: 200, body: id.to_string().into(), ..Reply::default() })
             .map_err(|error| SendError::NoAnswer(error.to_string()))
     }
 }

@@ -51,6 +51,8 @@ pub(super) struct Claim {
     /// At hand for a first attempt, and otherwise worked out from the log.
     pub(super) content: Option<Arc<Content>>,
     pub(super) is_probe: bool,
+    /// The destination's reply is for the event's caller.
+    pub(super) passes_on: bool,
 }
 
 pub(super) fn due(row: &Row, line: Line, at: Time) -> Message {
@@ -102,6 +104,7 @@ impl Engine {
     async fn pass_gate(&self, lane: &Arc<Lane>, draft: &mut Draft, index: usize, turn: &Turn) -> Result<()> {
         let gate = self.gate(lane).await?;
         let (id, account) = (draft.row.id, &draft.row.account);
+        let passes_on = draft.row.reply.as_ref().is_some_and(|reply| reply.from == Some(index as u16));
         let (earlier, rest) = draft.row.deliveries.split_at_mut(index);
         let delivery = &mut rest[0];
         let is_probe = turn.is_probe && gate.paused.is_none() && draft.claims.is_empty();
@@ -137,7 +140,7 @@ impl Engine {
             Passage::Go(permit) => {
                 delivery.number += 1;
                 (delivery.lease, delivery.due) = (Some(turn.deadline), delivery.due.filter(|_| !first_flight));
-                draft.claims.push(Claim { index, number: delivery.number, permit, content, is_probe });
+                draft.claims.push(Claim { index, number: delivery.number, permit, content, is_probe, passes_on });
                 if let Some(key) = delivery.order.as_ref().filter(|_| delivery.number == 1) {
                     delivery.late = self.note_turn(account, key, id).await?;
                 }

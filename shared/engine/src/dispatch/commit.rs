@@ -12,6 +12,7 @@ use hookweir_core::{
 use super::{
     Begun, Flight,
     claim::{Claim, Turn, drain, due},
+    tell::Ended,
 };
 use crate::{
     Engine, Error, Result,
@@ -35,6 +36,7 @@ pub(crate) struct Draft {
     pub(super) claims: Vec<Claim>,
     pub(super) is_busy: bool,
     pub(super) took_quota: bool,
+    ended: Ended,
     /// Written even if nothing in it changes.
     must_write: bool,
     is_new: bool,
@@ -54,6 +56,7 @@ impl Draft {
             claims,
             is_busy: false,
             took_quota: false,
+            ended: Ended::default(),
             must_write: false,
             is_new: true,
         }
@@ -90,6 +93,7 @@ impl Engine {
         };
         row.expires = (!row.is_open()).then(|| now + life);
         let is_late = self.is_late(row.id);
+        draft.ended = Ended::between(draft.before.as_ref(), row);
         Change {
             before: draft.before.take(),
             row: row.clone(),
@@ -116,7 +120,15 @@ impl Engine {
             Some(Written::Conflict(Some(found))) => Ok(Some(*found).filter(|found| *found != draft.row)),
             Some(Written::Conflict(None)) => Err(Error::Unavailable("the event's row has gone from the store".into())),
         };
-        drafts.iter().zip(changed).map(outcome).collect()
+        let outcomes: Vec<_> = drafts.iter().zip(changed).map(outcome).collect();
+        for (draft, _) in drafts.iter().zip(&outcomes).filter(|(_, outcome)| matches!(outcome, Ok(None))) {
+            tracing::debug!(target: crate::FLOW, event = %draft.row.id, status = %draft.row.status(), "recorded");
+            self.counts.delivered.add(draft.ended.delivered);
+            if !draft.ended.failed.is_empty() {
+                Box::pin(self.tell_of_failures(&draft.row, &draft.ended.failed)).await;
+            }
+        }
+        outcomes
     }
 
     /// Claims what may go, writes the rows and sends their wake-ups. There is one result for each draft, and
@@ -201,13 +213,7 @@ impl Engine {
     }
 
     /// Sends the chosen deliveries again, with the same body and id and a fresh set of attempts. Returns how many.
-    pub(crate) async fn restart(
-        &self,
-        head: &Head,
-        id: EventId,
-        is_chosen: impl Fn(&mut Delivery) -> bool,
-    ) -> Result<usize> {
-        let Some(row) = self.ports.store.rows(&head.account, &[id]).await?.pop().flatten() else { return Ok(0) };
+    pub(crate) async fn restart(&self, row: Row, is_chosen: impl Fn(&mut Delivery) -> bool) -> Result<usize> {
         let (now, mut restarted) = (self.now(), 0);
         let restart = |draft: &mut Draft| {
             restarted = 0;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hookweir_core::{
+    config::SystemEvent,
     id::{AccountId, EventId, RouteId},
     time::{DAY, SECOND, Time},
 };
@@ -210,7 +211,7 @@ impl Engine {
         let (oldest, now) = (self.ports.store.waiting(account, line, 1).await?.first().map(expiry), self.now());
         if let Some(expires) = oldest.filter(|expires| *expires < now + DAY * 7) {
             let message = format!("events held as unpaid expire from {expires}, unless the account is marked paid");
-            self.alert_once(account, "hold_expiring", now.floor(DAY), message).await?;
+            self.alert_once(account, SystemEvent::HoldExpiring, now.floor(DAY), message).await?;
         }
         if oldest.is_none_or(|expires| expires > now) {
             return Ok(Front::default());

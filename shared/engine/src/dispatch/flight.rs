@@ -21,10 +21,12 @@ use super::{
 use crate::{
     Engine, Error, Result,
     catalog::Head,
-    row::{Line, Row, Status},
+    row::{CallerReply, Line, Row, Status},
 };
 
 pub(super) const NOT_IN_LOG: &str = "the event is no longer in the log";
+
+const GATHER_TIME: std::time::Duration = std::time::Duration::from_millis(100);
 
 /// Attempts that this worker has leased.
 pub struct Flight {
@@ -65,6 +67,7 @@ impl Engine {
         let (sender, receiver) = mpsc::unbounded();
         let attempts: Vec<_> = claims.into_iter().map(|claim| (place(&claim), claim, sender.clone())).collect();
         drop(sender);
+        let mut left = attempts.len();
         let flying = join_all(
             attempts
                 .into_iter()
@@ -72,7 +75,18 @@ impl Engine {
         );
         let settling = async {
             let (mut row, mut result, mut batches) = (row.clone(), Ok(()), receiver.ready_chunks(100));
-            while let Some(outcomes) = batches.next().await {
+            while let Some(mut outcomes) = batches.next().await {
+                left -= outcomes.len();
+                // On AWS each write is billed for the whole row, so results that land close together share one.
+                let until = tokio::time::Instant::now() + GATHER_TIME;
+                while left > 0
+                    && !self.settings.alone()
+                    && outcomes.iter().all(|outcome| outcome.reply.is_none())
+                    && let Ok(Some(more)) = tokio::time::timeout_at(until, batches.next()).await
+                {
+                    left -= more.len();
+                    outcomes.extend(more);
+                }
                 match self.settle(row.clone(), outcomes, deadline).await {
                     Ok(settled) => row = settled,
                     Err(error) => result = Err(error),
@@ -133,6 +147,13 @@ impl Engine {
         draft.wakes.extend(outcome.wakes.iter().cloned());
         let Some(delivery) = draft.row.deliveries.get_mut(outcome.index).filter(|_| !draft.row.erased) else { return };
         let is_ours = delivery.number == outcome.number && delivery.lease.is_some();
+        if let Some((reply, given)) = draft.row.reply.as_mut().zip(outcome.reply.as_ref()).filter(|_| is_ours) {
+            reply.set(given.status, given.content_type.clone(), &given.body);
+            if given.is_cut {
+                let error = Some("cannot respond: the destination's reply is over 128 KB, or broke off".into());
+                **reply = CallerReply { branch: reply.branch, from: reply.from, error, ..CallerReply::default() };
+            }
+        }
         match &outcome.next {
             // A success counts even after its lease has run out.
             Next::Delivered if delivery.status.is_open() => {

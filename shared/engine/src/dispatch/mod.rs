@@ -10,6 +10,7 @@ mod commit;
 mod drain;
 mod flight;
 mod place;
+mod tell;
 mod wake;
 
 use std::sync::Arc;

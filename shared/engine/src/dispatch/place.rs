@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
-use hookweir_core::{crypto::fingerprint, id::RouteId, rules::Rules, time::Time};
+use hookweir_core::{crypto::fingerprint, id::RouteId, rules::Rules, text::shorten, time::Time};
 
 use super::Draft;
 use crate::{
@@ -23,7 +23,7 @@ impl Engine {
                     slot.insert(self.pause_of(head, draft.row.id.route(), rules, draft.before.is_none()).await?)
                 }
             };
-            if head.unpaid {
+            if head.unpaid && !draft.row.is_system {
                 draft.row.conclude(Status::UnpaidHold, "the account is marked unpaid", None);
             } else if let Some(reason) = pause {
                 draft.row.conclude(Status::Paused, reason.as_str(), None);
@@ -56,8 +56,10 @@ impl Engine {
     }
 
     async fn count_against_quota(&self, head: &Head, drafts: &mut [Draft]) -> Result<()> {
-        let mut uncounted: Vec<_> =
-            drafts.iter_mut().filter(|draft| draft.row.verdict.is_none() && !draft.row.counted).collect();
+        let mut uncounted: Vec<_> = drafts
+            .iter_mut()
+            .filter(|draft| draft.row.verdict.is_none() && !draft.row.counted && !draft.row.is_system)
+            .collect();
         let newest = uncounted.iter().filter(|draft| draft.before.is_none()).map(|draft| draft.row.id.time()).max();
         let granted = self.take_quota(head, uncounted.len(), newest).await?;
         for (index, draft) in uncounted.iter_mut().enumerate() {
@@ -85,9 +87,10 @@ impl Engine {
         let order =
             rules.route.order.as_ref().and_then(|order| event.key_hash("order", std::slice::from_ref(&order.key)));
         // What comes out of a hold all at once is no sign of a sender in a loop.
-        draft.row.watched = rules.route.max_waiting.is_some() && draft.before.is_none();
+        draft.row.watched = rules.route.max_waiting.is_some() && draft.before.is_none() && !draft.row.is_system;
         draft.row.verdict = None;
         let plan = rules.plan(&event);
+        draft.row.reply = rules.respond(&event, &plan).map(|response| Box::new(response.into()));
         draft.row.deliveries.reserve_exact(plan.len());
         for planned in plan {
             let lane = self.lane(head, &planned.connection).await?;
@@ -99,16 +102,19 @@ impl Engine {
             let mut delivery =
                 Delivery { branch, destination, connection: planned.connection, order, due, ..Delivery::default() };
             if let Err(reason) = &planned.content {
-                delivery.end(Status::Failed, Some(hookweir_core::text::shorten(reason, 300).into()));
+                delivery.end(Status::Failed, Some(shorten(reason, 300).into()));
             }
             draft.row.deliveries.push(delivery);
             draft.contents.push(planned.content.ok());
         }
-        if draft.row.deliveries.is_empty() {
+        if draft.row.deliveries.is_empty() && draft.row.reply.is_none() {
             let reason = match &event.record.only {
                 _ if !rules.has_branches() => "the route has no branches, so it only stores its events".into(),
                 Some(only) => format!("no branch sends it to {}", head.label(only)),
-                None => "no branch matched".into(),
+                None => event
+                    .reception()
+                    .reason()
+                    .map_or_else(|| "no branch matched".into(), |reason| shorten(&reason, 300).into()),
             };
             draft.row.conclude(Status::Filtered, reason, None);
         }

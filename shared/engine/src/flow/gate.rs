@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use hookweir_core::{
-    id::EventId,
+    config::SystemEvent,
+    id::{AccountId, EventId},
+    record::Record,
     time::{DAY, MINUTE, SECOND, Time},
 };
 use serde::{Deserialize, Serialize};
@@ -14,9 +16,11 @@ use crate::{
     catalog::Head,
     message::Message,
     row::{Delivery, Line, Status},
+    sources::Notice,
 };
 
 pub(crate) const BREAKER_HOLD: Duration = DAY.saturating_mul(7);
+const GATES: &str = "state/gate/";
 const FAILURES_TO_OPEN: u32 = 10;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -94,7 +98,7 @@ impl Gate {
 
 impl Lane {
     fn gate_name(&self) -> String {
-        format!("state/gate/{}", self.id)
+        format!("{GATES}{}", self.id)
     }
 
     fn remember_gate(&self, gate: Gate, at: Time) -> Gate {
@@ -124,6 +128,17 @@ impl Engine {
         Ok(lane.remember_gate(self.cell(&lane.account, &lane.gate_name()).await?.unwrap_or_default(), began))
     }
 
+    /// Each connection whose breaker is open, and since when.
+    pub(crate) async fn open_breakers(&self, account: &AccountId) -> Result<Vec<(String, Time)>> {
+        let (head, gates) = (self.head_since(account, 0).await?, self.cells::<Gate>(account, GATES).await?);
+        let is_in_use = |id: &String| {
+            head.connections.get(id).is_some_and(|entry| !entry.retired)
+                && self.connection(&head, id).is_ok_and(|connection| connection.breaker != Some(false))
+        };
+        let open = gates.into_iter().filter_map(|(id, gate)| Some((id, gate.open?.since)));
+        Ok(open.filter(|(id, _)| is_in_use(id)).collect())
+    }
+
     /// Returns the gate before and after.
     async fn change_gate(&self, lane: &Lane, change: impl Fn(&mut Gate)) -> Result<(Gate, Gate)> {
         let update = |gate: &mut Gate| {
@@ -142,7 +157,7 @@ impl Engine {
         &self,
         head: &Head,
         lane: &Lane,
-        event: EventId,
+        event: &Record,
         health: Health,
         is_probe: bool,
     ) -> Result<(Option<String>, Option<Message>)> {
@@ -158,22 +173,30 @@ impl Engine {
         &self,
         head: &Head,
         lane: &Lane,
-        event: EventId,
+        event: &Record,
         health: Health,
         is_probe: bool,
     ) -> Result<(Option<String>, Option<Message>)> {
         let now = self.now();
-        let (before, after) = self.change_gate(lane, |gate| gate.note(event, health, is_probe, now)).await?;
+        let (before, after) = self.change_gate(lane, |gate| gate.note(event.id, health, is_probe, now)).await?;
         let news = match (before.open, after.open) {
             _ if before.paused.is_none() && after.paused.is_some() => {
-                Some(("connection_paused", "answered that it is gone, so its deliveries are held"))
+                Some((SystemEvent::ConnectionPaused, "answered that it is gone, so its deliveries are held"))
             }
-            (None, Some(_)) => Some(("breaker_opened", "keeps failing, so its deliveries are held and it is probed")),
-            (Some(_), None) => Some(("breaker_closed", "answers again, and its held deliveries are going out")),
+            (None, Some(_)) => {
+                Some((SystemEvent::BreakerOpened, "keeps failing, so its deliveries are held and it is probed"))
+            }
+            (Some(_), None) => {
+                Some((SystemEvent::BreakerClosed, "answers again, and its held deliveries are going out"))
+            }
             _ => None,
         };
         if let Some((kind, what)) = news {
-            self.alert(&lane.account, kind, format!("{} {what}", lane.label)).await;
+            let notice = Notice::new(kind, &lane.label, format!("{} {what}", lane.label));
+            self.note_alert(&lane.account, &notice).await;
+            if !event.is_system {
+                self.raise(&lane.account, notice).await;
+            }
         }
         if before.open.is_some() && after.open.is_none() {
             self.revive(head, lane, &before).await?;
@@ -190,8 +213,9 @@ impl Engine {
                 && delivery.status == Status::Failed
                 && !std::mem::replace(&mut delivery.revived, true)
         };
-        for id in gate.casualties.iter().filter(|_| gate.open.is_some()) {
-            self.restart(head, *id, was_cut_short).await?;
+        let casualties = if gate.open.is_some() { &gate.casualties[..] } else { &[] };
+        for row in self.ports.store.rows(&head.account, casualties).await?.into_iter().flatten() {
+            self.restart(row, was_cut_short).await?;
         }
         Ok(())
     }

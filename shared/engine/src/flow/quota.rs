@@ -3,6 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use hookweir_core::{
+    config::SystemEvent,
     id::AccountId,
     time::{DAY, MINUTE, Rate, SECOND, Time},
 };
@@ -48,11 +49,16 @@ impl Engine {
         let now = self.now();
         let total = self.ports.store.add(&head.account, &counter(now), wanted as i64).await?;
         let over = plan.monthly_quota.map_or(0, |quota| (total - i64::from(quota)).clamp(0, wanted as i64));
+        let is_near = |used: i64| plan.monthly_quota.is_some_and(|quota| used * 5 >= i64::from(quota) * 4);
+        if is_near(total) && !is_near(total - wanted as i64) {
+            let message = format!("80% of the monthly quota is used; past it, events are held until {}", now.month().1);
+            self.alert_once(&head.account, SystemEvent::QuotaNear, now.month().0, message).await?;
+        }
         if over > 0 {
             self.refund_quota(head, over).await?;
             let message =
                 format!("the monthly quota is used up; events are held until {} or a larger plan", now.month().1);
-            self.alert_once(&head.account, "quota_reached", now.month().0, message).await?;
+            self.alert_once(&head.account, SystemEvent::QuotaReached, now.month().0, message).await?;
         }
         if let (Some(rate), Some(newest), false) = (plan.rate, newest, self.settings.alone()) {
             self.meter(&head.account, rate, newest, total).await?;

@@ -1,12 +1,13 @@
 //! `max_waiting`: a route that pauses itself when a sender is stuck in a loop.
 
 use hookweir_core::{
+    config::SystemEvent,
     id::{AccountId, EventId, RouteId},
     rules::Rules,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Engine, Result, message::Message, row::Line};
+use crate::{Engine, Result, message::Message, row::Line, sources::Notice};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct RouteState {
@@ -36,12 +37,8 @@ impl Engine {
         let pause = |state: &mut RouteState| state.paused.replace(reason.clone()).is_none();
         if self.update_cell(account, &format!("{PREFIX}{route}"), None, pause).await?.1 {
             let name = &rules.name;
-            self.alert(
-                account,
-                "route_paused",
-                format!("{name}: {reason}; go on with `hookweir routes resume {name}`"),
-            )
-            .await;
+            let message = format!("{name}: {reason}; go on with `hookweir routes resume {name}`");
+            self.alert(account, Notice::new(SystemEvent::RoutePaused, name, message)).await;
         }
         Ok(())
     }

@@ -4,8 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
 use hookweir_core::{
-    config::Source,
+    config::{Place, Problems, Source},
     crypto::{Sealed, fingerprint},
+    desk::{Desk, DeskSettings},
     headers::Headers,
     id::{AccountId, RouteId},
     provider::Gate,
@@ -33,6 +34,8 @@ pub(crate) struct Card {
     pub(crate) is_sequenced: bool,
     /// The plan's.
     pub(crate) rate: Option<Rate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) desk: Option<DeskSettings>,
     pub(crate) secrets: Sealed,
 }
 
@@ -66,6 +69,7 @@ pub(crate) struct Door {
     pub(crate) card: Card,
     pub(crate) signature: String,
     pub(crate) gate: Gate,
+    pub(crate) desk: Option<Arc<Desk>>,
     pub(crate) throttled_until: Time,
     has_remote_secrets: bool,
 }
@@ -167,10 +171,16 @@ impl Ingest {
     async fn open(&self, id: RouteId, card: Card, throttled_until: Time) -> Result<Door> {
         let CardSecrets { signature, mut source } = self.base.vault.open(&Card::key(id), &card.secrets)?;
         let mut has_remote_secrets = false;
+        // A bot's token is not ingest's to read.
+        source.telegram.iter_mut().for_each(|bot| bot.token = String::new().into());
         for (_, secret) in source.secrets_mut() {
             has_remote_secrets |= self.base.resolve(secret).await?;
         }
         let gate = Gate::new(source).map_err(|cause| Error::Unavailable(format!("route {id}: {cause}")))?;
-        Ok(Door { id, card, signature, gate, throttled_until, has_remote_secrets })
+        let mut problems = Problems::default();
+        let desk =
+            card.desk.clone().map(|settings| Arc::new(Desk::compile(settings, &Place::default(), &mut problems)));
+        let desk = problems.or(desk).map_err(|problems| Error::Unavailable(format!("route {id}: {problems}")))?;
+        Ok(Door { id, card, signature, gate, desk, throttled_until, has_remote_secrets })
     }
 }

@@ -1,7 +1,9 @@
 //! Taking a request in: guards, the URL's signature, the provider's signature, the log, and only then the answer.
 
 mod card;
+mod judge;
 mod limiter;
+mod outcome;
 mod refusal;
 
 use std::{
@@ -15,23 +17,24 @@ use std::{
 use bytes::Bytes;
 pub(crate) use card::{Card, CardSecrets, Door, Throttle};
 use hookweir_core::{
-    crypto::same_bytes,
+    desk::Desk,
     headers::{Headers, safe_query},
     id::{AccountId, EventId, RouteId},
-    limits,
-    payload::{InflateError, inflate},
     provider::{Answer, Reply, Request},
-    record::{Record, is_loop},
+    record::Record,
     time::{DAY, Time},
 };
+pub use judge::Page;
+use judge::{Judged, judge, page, pass_door, read_within};
 use limiter::Limiter;
+pub use outcome::Outcome;
 pub use refusal::{Code, Refusal};
 
 use crate::{
     Base, Result,
     base::Cache,
     ports::{KeyClaim, Need},
-    row::{Row, Status},
+    row::Status,
 };
 
 pub(crate) const IDEMPOTENCY_LIFE: std::time::Duration = DAY;
@@ -46,6 +49,7 @@ pub struct Ingest {
 }
 
 /// A request, before its body is read.
+#[derive(Clone)]
 pub struct Arrival {
     pub route: String,
     pub signature: String,
@@ -59,6 +63,17 @@ pub struct Arrival {
     pub base_url: String,
 }
 
+impl Arrival {
+    /// For the part of a URL's path that follows `/in/`.
+    pub fn new(method: &str, rest: &str, headers: Headers) -> Arrival {
+        let (route, rest) = rest.split_once('/').unwrap_or((rest, ""));
+        let (signature, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let (query, client, base_url) = Default::default();
+        let (route, signature, path, method) = (route.into(), signature.into(), path.into(), method.into());
+        Arrival { route, signature, path, query, method, headers, client, base_url }
+    }
+}
+
 pub enum BodyError {
     TooLarge,
     TooSlow,
@@ -66,8 +81,16 @@ pub enum BodyError {
 }
 
 pub enum Accepted {
-    Event { id: EventId, status: Status, reply: Reply },
+    Event {
+        id: EventId,
+        status: Status,
+        reply: Reply,
+        desk: Option<Arc<Desk>>,
+        /// What it would have been refused as, had no branch handled that.
+        miss: Option<Box<Refusal>>,
+    },
     Handshake(Answer),
+    Page(Page, Arc<Desk>),
 }
 
 impl Ingest {
@@ -82,6 +105,21 @@ impl Ingest {
         arrival: Arrival,
         read_body: impl AsyncFnOnce(usize) -> Result<Bytes, BodyError>,
     ) -> Result<Accepted, Refusal> {
+        let mut desk = None;
+        let received = self.take(arrival, read_body, &mut desk).await;
+        received.map_err(|refusal| {
+            let counts = &self.base.counts;
+            if refusal.code == Code::Unavailable { &counts.unavailable } else { &counts.refused }.add(1);
+            Refusal { desk, ..refusal }
+        })
+    }
+
+    async fn take(
+        &self,
+        mut arrival: Arrival,
+        read_body: impl AsyncFnOnce(usize) -> Result<Bytes, BodyError>,
+        desk: &mut Option<Arc<Desk>>,
+    ) -> Result<Accepted, Refusal> {
         let route = arrival.route.parse().ok();
         let mut door = match route {
             Some(route) => self.door(route).await?,
@@ -91,38 +129,61 @@ impl Ingest {
         if let Some(route) = route.filter(|_| pass_door(door.as_deref(), &arrival).is_err()) {
             door = self.reload_door(route).await?;
         }
-        let mut door = match pass_door(door.as_deref(), &arrival).and_then(|door| self.check_rates(door, &arrival)) {
+        let passed = pass_door(door.as_deref(), &arrival).inspect(|door| desk.clone_from(&door.desk));
+        let mut door = match passed.and_then(|door| self.check_rates(door, &arrival)) {
             Ok(()) => door.ok_or_else(Refusal::unknown_url)?,
             Err(refusal) => return Err(Box::pin(self.reject(door.as_deref(), arrival, None, refusal)).await),
         };
+        // No write runs here for a refresh to run beside.
+        if matches!(arrival.method.as_str(), "GET" | "OPTIONS") {
+            door = Box::pin(self.reload_door(door.id)).await.ok().flatten().unwrap_or(door);
+            if let Some((page, desk)) = page(pass_door(Some(&door), &arrival)?, &arrival).zip(door.desk.clone()) {
+                return Ok(Accepted::Page(page, desk));
+            }
+        }
         let body = match read_within(&door, &arrival, read_body).await {
             Ok(body) => body,
             Err(refusal) => return Err(Box::pin(self.reject(Some(&door), arrival, None, refusal)).await),
         };
         let (began, now) = (tokio::time::Instant::now(), self.base.now());
-        let mut arrival = arrival;
         let mut request = Request::new(&arrival.method, String::new(), std::mem::take(&mut arrival.headers), body);
         let mut verdict = judge(&door, &arrival, &mut request, now);
-        if verdict.is_err()
+        if matches!(verdict, Err(_) | Ok(Judged::Handled(_)))
             && let Ok(Some(newer)) = self.reload_door(door.id).await
             && !Arc::ptr_eq(&newer, &door)
         {
             door = newer;
             verdict = pass_door(Some(&door), &arrival).and_then(|door| judge(door, &arrival, &mut request, now));
         }
-        arrival.headers = request.headers;
-        let not_before = match verdict
-            .and_then(|answer| Ok((if answer.is_none() { self.pace(&door, now)? } else { None }, answer)))
-        {
-            Ok((_, Some(answer))) => return Ok(Accepted::Handshake(answer)),
-            Ok((not_before, None)) => not_before,
+        (arrival.headers, *desk) = (request.headers, door.desk.clone());
+        let paced = match verdict {
+            Ok(Judged::Handshake(answer)) => return Ok(Accepted::Handshake(answer)),
+            Ok(Judged::Handled(miss)) if miss.code == Code::InvalidSignature => {
+                // It is also kept as rejected, so that it can be recovered once the secret is mended.
+                let miss = Box::pin(self.reject(Some(&door), arrival.clone(), Some(request.body.clone()), *miss)).await;
+                if !self.has_room_for_unverified(door.id, &request.body) {
+                    return Err(miss);
+                }
+                Ok((None, Some(miss.into())))
+            }
+            Ok(Judged::Handled(miss)) => self.pace(&door, now).map(|not_before| (not_before, Some(miss))),
+            Ok(Judged::Event) => self.pace(&door, now).map(|not_before| (not_before, None)),
+            Err(refusal) => Err(refusal),
+        };
+        let (not_before, miss) = match paced {
+            Ok(paced) => paced,
             Err(refusal) => return Err(Box::pin(self.reject(Some(&door), arrival, Some(request.body), refusal)).await),
         };
+        let logging = self.log(&door, arrival, request.body, not_before, miss.as_ref().map(|miss| miss.code));
         // The refresh runs beside the writes, so that it adds no round trip.
-        let (id, ()) = futures::join!(self.log(&door, arrival, request.body, not_before), self.refresh_door(door.id));
-        self.last_ack_micros.store(u32::try_from(began.elapsed().as_micros()).unwrap_or(u32::MAX), Ordering::Relaxed);
+        let (id, ()) = futures::join!(logging, self.refresh_door(door.id));
+        let (id, micros) = (id?, u32::try_from(began.elapsed().as_micros()).unwrap_or(u32::MAX));
+        self.last_ack_micros.store(micros, Ordering::Relaxed);
+        self.base.counts.accepted.add(1);
+        self.base.counts.ack_micros.add(micros.into());
+        tracing::debug!(target: crate::FLOW, event = %id, micros, "accepted");
         let status = if door.card.inactive { Status::Paused } else { Status::Queued };
-        Ok(Accepted::Event { id: id?, status, reply: door.gate.provider.reply })
+        Ok(Accepted::Event { id, status, reply: door.gate.provider.reply, desk: door.desk.clone(), miss })
     }
 
     fn check_rates(&self, door: &Door, arrival: &Arrival) -> Result<(), Refusal> {
@@ -155,8 +216,17 @@ impl Ingest {
         })
     }
 
-    async fn log(&self, door: &Door, arrival: Arrival, body: Bytes, not_before: Option<Time>) -> Result<EventId> {
-        let idempotency_key = door.idempotency_hash(&arrival.headers);
+    async fn log(
+        &self,
+        door: &Door,
+        arrival: Arrival,
+        body: Bytes,
+        not_before: Option<Time>,
+        miss: Option<Code>,
+    ) -> Result<EventId> {
+        // A miss must not use up the key of the mended request that follows it.
+        let idempotency_key = door.idempotency_hash(&arrival.headers).filter(|_| miss.is_none());
+        let is_unauthorized = miss == Some(Code::InvalidSignature);
         let mut id = self.base.new_id(door.id);
         if let Some(key) = idempotency_key.clone() {
             Box::pin(self.base.require_whole_store()).await?;
@@ -171,7 +241,8 @@ impl Ingest {
             method: arrival.method,
             path: arrival.path,
             query: safe_query(&arrival.query),
-            verified: door.gate.verifies(),
+            verified: door.gate.verifies() && !is_unauthorized,
+            is_unauthorized,
             idempotency_key,
             not_before,
             ack_micros: Some(self.last_ack_micros.swap(0, Ordering::Relaxed)).filter(|micros| *micros > 0),
@@ -179,107 +250,4 @@ impl Ingest {
         };
         self.base.ports.intake.accept(vec![Arc::new(record)], need).await.map(|()| id)
     }
-
-    pub fn status_path(&self, id: EventId) -> String {
-        format!("/status/{id}/{}", self.status_mac(id))
-    }
-
-    fn status_mac(&self, id: EventId) -> String {
-        let mut mac = self.base.vault.keyed_hash(&[b"status", &id.0[..]].concat());
-        mac.truncate(32);
-        mac
-    }
-
-    /// The row behind a status URL. A valid URL whose row is not there yet reads as queued.
-    pub async fn outcome(&self, id: &str, mac: &str) -> Result<Option<Row>> {
-        let Some(id) = id.parse().ok().filter(|id| same_bytes(self.status_mac(*id).as_bytes(), mac.as_bytes())) else {
-            return Ok(None);
-        };
-        let Some(door) = self.door(id.route()).await? else { return Ok(None) };
-        let row = self.base.ports.store.rows(&door.card.account, &[id]).await?.pop().flatten();
-        let is_recent = self.base.now().since(id.time()) < self.base.settings.row_retention;
-        Ok(row.or_else(|| is_recent.then(|| Row::blank(door.card.account.clone(), id))))
-    }
-}
-
-fn pass_door<'a>(door: Option<&'a Door>, arrival: &Arrival) -> Result<&'a Door, Refusal> {
-    let door = door.ok_or_else(Refusal::unknown_url)?;
-    if !same_bytes(door.signature.as_bytes(), arrival.signature.as_bytes()) {
-        return Err(Refusal::new(
-            Code::InvalidUrlSignature,
-            "the URL's signature is wrong; copy the route's URL again",
-        ));
-    }
-    if door.card.deleted {
-        return Err(Refusal::new(Code::InvalidUrlSignature, "the route is deleted"));
-    }
-    if !door.gate.allows_address(arrival.client) {
-        let client = arrival.client.map_or_else(|| "an unknown address".into(), |address| address.to_string());
-        return Err(Refusal::new(Code::IpNotAllowed, format!("{client} is not in `allow_ips`")));
-    }
-    Ok(door)
-}
-
-async fn read_within(
-    door: &Door,
-    arrival: &Arrival,
-    read_body: impl AsyncFnOnce(usize) -> Result<Bytes, BodyError>,
-) -> Result<Bytes, Refusal> {
-    let most = door.gate.max_body();
-    let too_large = || Refusal::new(Code::PayloadTooLarge, format!("the body is over {most} bytes"));
-    if arrival
-        .headers
-        .get("content-length")
-        .and_then(|length| length.parse::<u64>().ok())
-        .is_some_and(|length| length > most as u64)
-    {
-        return Err(too_large());
-    }
-    let body = read_body(most).await.map_err(|error| match error {
-        BodyError::TooLarge => too_large(),
-        BodyError::TooSlow => Refusal::new(Code::RequestTimeout, "the body did not arrive in time"),
-        BodyError::Broken => Refusal::new(Code::BadRequest, "the body was cut short"),
-    })?;
-    match inflate(&arrival.headers, &body, most) {
-        Err(error @ InflateError::TooLarge(_)) => Err(Refusal::new(Code::PayloadTooLarge, error.to_string())),
-        _ => Ok(body),
-    }
-}
-
-fn judge(door: &Door, arrival: &Arrival, request: &mut Request, now: Time) -> Result<Option<Answer>, Refusal> {
-    let gate = &door.gate;
-    if gate.provider.reads_url() {
-        request.url = door.public_url(&arrival.base_url, &arrival.path, &arrival.query);
-    }
-    let unverified = |reason| Refusal {
-        is_bodiless: gate.provider.reply == Reply::Empty,
-        ..Refusal::new(Code::InvalidSignature, reason)
-    };
-    if let Some(answer) = gate.unsigned_handshake(request) {
-        return answer.map(Some).map_err(unverified);
-    }
-    if !gate.allows_method(&request.method) {
-        let allowed = gate.methods().join(", ");
-        return Err(Refusal {
-            allow: Some(allowed.clone()),
-            ..Refusal::new(Code::MethodNotAllowed, format!("this route takes {allowed}"))
-        });
-    }
-    if !gate.allows_content_type(&request.headers) {
-        return Err(Refusal::new(
-            Code::UnsupportedMediaType,
-            format!("this route takes {}", gate.source.content_types.join(", ")),
-        ));
-    }
-    let answer = gate.judge(request, now).map_err(unverified)?;
-    if door.idempotency_key(&request.headers).is_some_and(|key| key.len() > limits::IDEMPOTENCY_KEY_BYTES) {
-        return Err(Refusal::new(Code::BadRequest, "Idempotency-Key is over 255 bytes"));
-    }
-    if is_loop(&request.headers, door.id) {
-        return Err(Refusal::new(
-            Code::LoopDetected,
-            "the event has been through this route already, or through 8 routes",
-        ));
-    }
-    Ok(answer)
 }

@@ -4,6 +4,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use hookweir_core::{
+    config::Miss,
+    desk::{Desk, Reception, Violation},
     headers::{Headers, safe_query},
     id::{AccountId, RouteId},
     record::{Record, Rejection},
@@ -26,6 +28,8 @@ const COUNT_EVERY: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Code {
     BadRequest,
+    InvalidBody,
+    EndpointNotFound,
     InvalidSignature,
     IpNotAllowed,
     InvalidUrlSignature,
@@ -38,11 +42,24 @@ pub enum Code {
     Unavailable,
 }
 
+const MISSES: [(Miss, Code); 4] = [
+    (Miss::NotFound, Code::EndpointNotFound),
+    (Miss::MethodNotAllowed, Code::MethodNotAllowed),
+    (Miss::Unauthorized, Code::InvalidSignature),
+    (Miss::Invalid, Code::InvalidBody),
+];
+
 impl Code {
+    pub fn miss(self) -> Option<Miss> {
+        MISSES.into_iter().find_map(|(miss, code)| (code == self).then_some(miss))
+    }
+
     /// The HTTP status and the code that callers see.
     pub fn parts(self) -> (u16, &'static str) {
         match self {
             Code::BadRequest => (400, "bad_request"),
+            Code::InvalidBody => (400, "invalid_body"),
+            Code::EndpointNotFound => (404, "endpoint_not_found"),
             Code::InvalidSignature => (401, "invalid_signature"),
             Code::IpNotAllowed => (403, "ip_not_allowed"),
             Code::InvalidUrlSignature => (404, "invalid_url_signature"),
@@ -57,7 +74,7 @@ impl Code {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Refusal {
     pub code: Code,
     pub(super) reason: String,
@@ -65,11 +82,21 @@ pub struct Refusal {
     pub allow: Option<String>,
     /// The provider wants no body in the answer.
     pub is_bodiless: bool,
+    pub errors: Vec<Violation>,
+    /// Known once the URL has been found right.
+    pub desk: Option<Arc<Desk>>,
 }
 
 impl Refusal {
     pub(super) fn new(code: Code, reason: impl Into<String>) -> Refusal {
-        Refusal { code, reason: reason.into(), retry_after: None, allow: None, is_bodiless: false }
+        let (retry_after, allow, errors, desk) = Default::default();
+        Refusal { code, reason: reason.into(), retry_after, allow, is_bodiless: false, errors, desk }
+    }
+
+    pub(super) fn of_miss(miss: Miss, reception: Reception) -> Refusal {
+        let allow = (miss == Miss::MethodNotAllowed).then(|| reception.allow.join(", "));
+        let reason = allow.as_ref().map(|methods| format!("this URL takes {methods}")).or(reception.reason());
+        Refusal { allow, errors: reception.errors, ..Refusal::new(MISSES[miss as usize].1, reason.unwrap_or_default()) }
     }
 
     pub fn unknown_url() -> Refusal {
@@ -104,11 +131,21 @@ type Counts = BTreeMap<(AccountId, Code), i64>;
 #[derive(Default)]
 pub(super) struct Ledger {
     kept: Limiter<(RouteId, bool)>,
+    handled: Limiter<RouteId>,
     /// With when the last were moved to the store.
     uncounted: Mutex<(Time, Counts)>,
 }
 
+fn cost(body: &Bytes) -> u32 {
+    1 + (body.len() / BYTES_PER_REQUEST) as u32
+}
+
 impl Ingest {
+    /// Whether an unverified request may become an event. Strangers make them, so they are bounded as rejections are.
+    pub(super) fn has_room_for_unverified(&self, route: RouteId, body: &Bytes) -> bool {
+        self.refusals.handled.take(route, RECOVERABLE, cost(body), self.base.now()).is_ok()
+    }
+
     pub(super) async fn reject(
         &self,
         door: Option<&Door>,
@@ -130,9 +167,8 @@ impl Ingest {
             return refusal;
         }
         let whole = body.filter(|body| {
-            let cost = 1 + (body.len() / BYTES_PER_REQUEST) as u32;
             refusal.code == Code::InvalidSignature
-                && self.refusals.kept.take((route, true), RECOVERABLE, cost, now).is_ok()
+                && self.refusals.kept.take((route, true), RECOVERABLE, cost(body), now).is_ok()
         });
         let keep = async {
             if whole.is_none() && self.refusals.kept.take((route, false), SAMPLES, 1, now).is_err() {

@@ -93,7 +93,10 @@ fn differences(
     event: &Arc<Event>,
 ) -> Vec<(String, Option<Sent>, Option<Sent>)> {
     let before = today.plan(event);
-    let after = draft.plan(&if draft.name == today.name && draft.provider == today.provider {
+    let after = draft.plan(&if draft.name == today.name
+        && draft.provider == today.provider
+        && draft.desk.settings == today.desk.settings
+    {
         event.clone()
     } else {
         draft.event(event.record.clone())
@@ -198,6 +201,6 @@ impl Engine {
         let Some((name, definition)) = draft.routes.get_key_value(&entry.name).or_else(renamed) else {
             return Ok(None);
         };
-        Ok(Some((self.rules(head, route, entry.version).await?, Rules::compile(name, definition, &draft.connections)?)))
+        Ok(Some((self.rules(head, route, entry.version).await?, Rules::compile(name, definition, draft)?)))
     }
 }

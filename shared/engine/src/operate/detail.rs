@@ -13,7 +13,7 @@ use hookweir_core::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::EventSummary;
+use super::{CallView, EventSummary};
 use crate::{
     Engine, Error, Result,
     catalog::{Caller, Head},
@@ -33,6 +33,8 @@ pub struct EventDetail {
     pub headers: BTreeMap<String, String>,
     /// A rejected request that was kept whole, and can be verified again.
     pub recoverable: bool,
+    #[serde(flatten)]
+    pub call: CallView,
     pub branches: Vec<BranchTrace>,
     pub deliveries: Vec<DeliveryView>,
 }
@@ -110,6 +112,10 @@ impl Engine {
                 .filter(|_| was_routed)
                 .flat_map(|(rules, event)| rules.explain(event))
                 .collect(),
+            call: rules
+                .as_ref()
+                .map(|rules| CallView::new(rules, event.as_ref(), row.reply.as_deref()))
+                .unwrap_or_default(),
             deliveries: Vec::new(),
         };
         let attempts =

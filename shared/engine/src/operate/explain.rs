@@ -1,10 +1,12 @@
 //! Trying rules on a request without sending anything, and the samples to try them on.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use hookweir_core::{
-    config::{Config, Connection},
+    config::{Config, Connection, Miss},
+    desk::Violation,
     destination::{Endpoint, Preview, shown_body},
+    event::Event,
     id::EventId,
     limits,
     record::Record,
@@ -14,7 +16,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{EventQuery, EventSummary, find::Search};
-use crate::{Engine, Error, Result, catalog::Caller, row::Status};
+use crate::{
+    Engine, Error, Result,
+    catalog::Caller,
+    row::{CallerReply, Status},
+};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Explanation {
@@ -28,6 +34,45 @@ pub struct Explanation {
     pub failures: Vec<PlannedView>,
     /// How many events a batch is split into.
     pub items: Option<usize>,
+    #[serde(flatten)]
+    pub call: CallView,
+}
+
+/// The event as a call: which endpoint it was for, and what its caller is answered.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct CallView {
+    pub endpoint: Option<String>,
+    pub miss: Option<Miss>,
+    /// Where the body does not fit the schema.
+    #[serde(default)]
+    pub errors: Vec<Violation>,
+    pub reply: Option<ReplyView>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct ReplyView {
+    pub branch: String,
+    /// It is a destination's reply, and has no status until that has answered.
+    pub passes_on: bool,
+    pub status: Option<u16>,
+    pub content_type: Option<String>,
+    pub body: Option<String>,
+    pub error: Option<String>,
+}
+
+impl CallView {
+    pub(super) fn new(rules: &Rules, event: Option<&Arc<Event>>, reply: Option<&CallerReply>) -> CallView {
+        let reception = event.map(|event| event.reception().clone()).unwrap_or_default();
+        let reply = reply.map(|reply| ReplyView {
+            branch: rules.branch_name(reply.branch).into(),
+            passes_on: reply.from.is_some(),
+            status: reply.status,
+            content_type: reply.content_type.clone(),
+            body: reply.shown_body().map(|(text, _)| text),
+            error: reply.error.clone(),
+        });
+        CallView { endpoint: reception.endpoint, miss: reception.miss, errors: reception.errors, reply }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -53,6 +98,11 @@ pub struct Trial {
     pub event: Option<EventId>,
     pub body: String,
     pub headers: BTreeMap<String, String>,
+    /// POST unless set.
+    pub method: Option<String>,
+    /// Under the route's URL.
+    pub path: String,
+    pub query: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -72,9 +122,13 @@ pub fn explain(config: &Config, route: &str, record: Record, reveal: bool) -> Re
         ))
     };
     let definition = config.routes.get(route).ok_or_else(missing)?;
-    let rules = Rules::compile(route, definition, &config.connections)?;
+    let rules = Rules::compile(route, definition, config)?;
     let events = rules.events_of(record).map_err(Error::Invalid)?;
+    let responds =
+        events.first().filter(|event| !event.record.is_item && rules.desk.settings.responds_within.is_some());
+    let reply = responds.and_then(|event| rules.respond(event, &rules.plan(event))).map(CallerReply::from);
     let mut explanation = Explanation {
+        call: CallView::new(&rules, events.first(), reply.as_ref()),
         event_type: events.first().and_then(|event| event.event_type()),
         branches: events.first().map(|event| rules.explain(event)).unwrap_or_default(),
         items: events.first().is_none_or(|event| event.record.is_item).then_some(events.len()),
@@ -129,13 +183,18 @@ impl Engine {
             None if trial.body.len() > limits::BODY_BYTES => {
                 return Err(Error::Invalid("the body is over 4 MB".into()));
             }
-            None => Record::new(
-                self.new_id(<_>::default()),
-                caller.account.clone(),
-                0,
-                trial.headers.into_iter().collect(),
-                trial.body.into(),
-            ),
+            None => Record {
+                method: trial.method.map_or_else(|| "POST".into(), |method| method.to_uppercase()),
+                path: trial.path,
+                query: trial.query,
+                ..Record::new(
+                    self.new_id(<_>::default()),
+                    caller.account.clone(),
+                    0,
+                    trial.headers.into_iter().collect(),
+                    trial.body.into(),
+                )
+            },
         };
         if record.rejection.is_some() {
             return Err(Error::Conflict("a rejected request was never verified, so rules do not see it".into()));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hookweir_core::{
-    config::{Kind, RouteStatus, Secret},
+    config::{Config, Kind, RouteStatus, Secret, SourceKind},
     destination::mask_url,
     headers::Headers,
     id::RouteId,
@@ -29,8 +29,9 @@ pub struct RouteView {
     pub name: String,
     /// `active`, `inactive`, `paused` (by an operator or by `max_waiting`) or `deleted`.
     pub status: String,
-    /// The whole inbound URL. Read-only tokens do not see it.
+    /// The whole inbound URL. Read-only tokens do not see it, and only a webhook has one.
     pub url: Option<String>,
+    pub source: SourceKind,
     pub provider: String,
     /// `false` if it has no secrets, and so takes any request that knows its URL.
     pub verified: bool,
@@ -93,14 +94,17 @@ impl Engine {
                 (entry.inactive, "inactive"),
                 (paused_reason.is_some(), "paused"),
             ];
-            let url = (caller.access >= Access::Full).then(|| self.url_signature(&head, *id)).transpose()?;
+            let is_webhook = entry.kind == SourceKind::Webhook;
+            let url =
+                (is_webhook && caller.access >= Access::Full).then(|| self.url_signature(&head, *id)).transpose()?;
             views.push(RouteView {
                 id: *id,
                 name: entry.name.clone(),
                 status: status.into_iter().find(|(holds, _)| *holds).map_or("active", |(_, word)| word).into(),
                 url: url.map(|signature| route.source.inbound_url(base_url, *id, &signature)),
                 provider: Provider::of(&route.source).map_or_else(|_| String::new(), |provider| provider.name.clone()),
-                verified: route.source.secrets.is_some(),
+                source: entry.kind,
+                verified: route.source.secrets.is_some() || !is_webhook,
                 branches: route.branches.len(),
                 paused_reason,
                 changed_at: entry.changed_at,
@@ -205,7 +209,8 @@ impl Engine {
         }
         let route = serde_json::json!({ "branches": [{ "to": [{ "connection": "test" }] }] });
         let route = serde_json::from_value(route).expect("the test route is valid");
-        let rules = Rules::compile("Hookweir", &route, &[("test".into(), lane.connection.clone())].into())?;
+        let config = Config { connections: [("test".into(), lane.connection.clone())].into(), ..Config::default() };
+        let rules = Rules::compile("Hookweir", &route, &config)?;
         let (id, headers) =
             (self.new_id(RouteId::default()), Headers::from_iter([("content-type", "application/json")]));
         let body = r#"{"type":"hookweir.test","message":"This is a test of the connection."}"#.into();
@@ -217,6 +222,13 @@ impl Engine {
             tokio::time::Instant::now(),
             lane.connection.timeout().min(std::time::Duration::from_secs(20)),
         );
-        Ok(record_attempt(at, began, &content, &self.send(&lane, &content, &id.webhook_id(0, 0), timeout).await))
+        Ok(record_attempt(
+            at,
+            began,
+            &content,
+            &self
+                .send(&lane, &content, &id.webhook_id(0, 0), timeout, hookweir_core::limits::FAILURE_REPLY_BYTES)
+                .await,
+        ))
     }
 }

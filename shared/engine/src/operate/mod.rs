@@ -11,7 +11,7 @@ mod stats;
 
 pub use backtest::{Backtest, BacktestPage, DeliveryChange, EventChange};
 pub use detail::{DeliveryView, EventDetail};
-pub use explain::{Explanation, PlannedView, Samples, Trial, explain};
+pub use explain::{CallView, Explanation, PlannedView, ReplyView, Samples, Trial, explain};
 pub use find::{EventPage, EventQuery, EventSummary, SortOrder};
 pub use inventory::{ConnectionView, RouteView};
 pub use jobs::{Job, JobKind, JobState, NewJob};

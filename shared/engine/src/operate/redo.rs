@@ -35,7 +35,7 @@ pub(super) fn replay_of(head: &Head, record: &Record, id: EventId, only: Option<
     }
     let entry = head.routes.get(&id.route()).filter(|entry| entry.deleted_at.is_none());
     let entry = entry.ok_or_else(|| Error::Conflict("the event's route is deleted; restore it first".into()))?;
-    Ok(Record { only, not_before: None, ..record.child(id, Origin::Replay, entry.version) })
+    Ok(Record { only, not_before: None, is_system: false, ..record.child(id, Origin::Replay, entry.version) })
 }
 
 impl Engine {
@@ -81,7 +81,8 @@ impl Engine {
         only: Option<&str>,
         even_delivered: bool,
     ) -> Result<usize> {
-        self.restart(head, id, |delivery| {
+        let Some(row) = self.ports.store.rows(&head.account, &[id]).await?.pop().flatten() else { return Ok(0) };
+        self.restart(row, |delivery| {
             only.is_none_or(|only| only == &*delivery.connection)
                 && (even_delivered || delivery.status != Status::Delivered)
         })

@@ -118,8 +118,11 @@ pub trait Secrets: Send + Sync {
 pub struct Reply {
     pub status: u16,
     pub retry_after: Option<String>,
+    pub content_type: Option<String>,
     /// Its start.
     pub body: Bytes,
+    /// There was more, or it broke off.
+    pub is_cut: bool,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -48,6 +48,14 @@ pub struct Integrity {
     pub share: f64,
 }
 
+#[derive(Default)]
+pub(crate) struct Backlog {
+    pub(crate) waiting: u64,
+    /// When the event at the front of the slowest line arrived, and of the slowest hold.
+    pub(crate) since: Option<Time>,
+    pub(crate) held_since: Option<Time>,
+}
+
 impl SystemStatus {
     fn note<T>(&mut self, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.errors.push(error.to_string())).ok()
@@ -71,7 +79,8 @@ impl Engine {
         );
         status.log_writable = status.note(writable).is_some();
         status.store_reachable = backlog.is_ok();
-        (status.backlog, status.backlog_since) = status.note(backlog).unwrap_or_default();
+        let backlog = status.note(backlog).unwrap_or_default();
+        (status.backlog, status.backlog_since) = (backlog.waiting, backlog.since);
         status.queue_reachable = depth.is_ok();
         if let Some(depth) = status.note(depth).filter(|_| caller.is_admin()) {
             (status.backlog, status.dead_letters) = (status.backlog + depth.intake, depth.dead_letters);
@@ -96,7 +105,12 @@ impl Engine {
         status
     }
 
-    async fn backlog(&self, account: &AccountId) -> Result<(u64, Option<Time>)> {
+    pub(crate) async fn last_checkpoint(&self) -> Result<Option<Time>> {
+        let checkpoint = self.checkpoint().await?;
+        Ok((checkpoint.number > 0).then_some(checkpoint.at))
+    }
+
+    pub(crate) async fn backlog(&self, account: &AccountId) -> Result<Backlog> {
         let lines = self
             .ports
             .store
@@ -104,13 +118,15 @@ impl Engine {
             .await?
             .into_iter()
             .filter(|line| !matches!(line, Line::FirstAttempt(_) | Line::Order(_)));
-        let (mut waiting, mut since) = (0, None);
+        let mut backlog = Backlog::default();
         for line in lines {
-            waiting += self.count_waiting(account, &line).await?;
-            since =
-                self.ports.store.waiting(account, &line, 1).await?.iter().map(|row| row.id.time()).chain(since).min();
+            backlog.waiting += self.count_waiting(account, &line).await?;
+            let first = self.ports.store.waiting(account, &line, 1).await?.first().map(|row| row.id.time());
+            let held = first.filter(|_| matches!(line, Line::Held(_) | Line::Quota | Line::Unpaid));
+            backlog.since = first.into_iter().chain(backlog.since).min();
+            backlog.held_since = held.into_iter().chain(backlog.held_since).min();
         }
-        Ok((waiting, since))
+        Ok(backlog)
     }
 
     /// On AWS counting is paid for by the item, so it stops sooner.

@@ -3,16 +3,19 @@
 //! It only ever queues. Rows are created on condition that they are new, so it cannot make an event twice.
 
 use hookweir_core::{
+    config::SystemEvent,
     id::{AccountId, EventId},
     time::{MINUTE, Time},
 };
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::checkpoint::Checkpoint;
 use crate::{
     Engine, Result,
     message::Message,
     row::{Line, Row},
+    sources::Notice,
 };
 
 const STEP_EVENTS: usize = 2_000;
@@ -58,12 +61,26 @@ impl Engine {
             self.sweep(account).await?;
         }
         if !dry_run {
-            report.dead_letters_redriven = self.redrive(deadline).await?;
+            let letters = self.ports.queue.depth().await?.dead_letters;
+            if letters > 0 {
+                report.dead_letters_redriven = self.redrive(deadline).await?;
+                let message =
+                    format!("{letters} messages failed too often; {} were queued again", report.dead_letters_redriven);
+                let notice = Notice::new(SystemEvent::DeadLetters, "the queue", message);
+                self.raise(&AccountId::default(), notice.with(json!({ "dead_letters": letters }))).await;
+            }
         }
         // Starting at a different account each time keeps a large one from using up every run.
         let first = self.random::<u32>() as usize % accounts.len();
         for account in accounts[first..].iter().chain(&accounts[..first]) {
+            let (checked, missing) = (report.checked, report.missing);
             report.complete &= self.reconcile(account, &mut checkpoint, dry_run, deadline, &mut report).await?;
+            let (checked, missing) = (report.checked - checked, report.missing - missing);
+            if missing > 0 && !dry_run {
+                let message = format!("the store lacked {missing} of {checked} logged events; they were queued again");
+                let notice = Notice::new(SystemEvent::Integrity, account, message);
+                self.raise(account, notice.with(json!({ "checked": checked, "missing": missing }))).await;
+            }
         }
         if !dry_run && checkpoint.at + MINUTE < self.now() {
             self.save_checkpoint(&mut checkpoint).await?;

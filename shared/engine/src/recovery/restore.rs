@@ -1,6 +1,7 @@
 //! Refilling a store that was emptied, replaced or turned back. Consumers wait until it is done.
 
 use futures::{StreamExt, TryStreamExt};
+use hookweir_core::config::SystemEvent;
 use hookweir_core::{
     id::{AccountId, EventId},
     time::{DAY, Time},
@@ -14,6 +15,7 @@ use super::{
 use crate::{
     Engine, Error, Result,
     ports::{Cell, Change, KeyClaim, Written},
+    sources::Notice,
 };
 
 const PLACE: &str = "restoring";
@@ -60,7 +62,8 @@ impl Engine {
         self.write_checkpoint(&mut checkpoint).await?;
         self.advance(checkpoint.number, place.done_from).await?;
         self.mark_restored(&checkpoint).await?;
-        self.alert(&root, "store_restored", "the store had been lost, and has been restored from the log".into()).await;
+        let message = "the store had been lost, and has been restored from the log".into();
+        self.alert(&root, Notice::new(SystemEvent::StoreRestored, "the store", message)).await;
         Ok(true)
     }
 

@@ -112,7 +112,7 @@ impl Engine {
                 line: wait.line,
                 at: now,
             }));
-            (row.erased, row.event_type, row.deliveries) = (true, None, Vec::new());
+            (row.erased, row.event_type, row.deliveries, row.reply) = (true, None, Vec::new(), None);
             row.conclude(Status::Discarded, "it was erased", None);
         };
         let rows = ids.iter().zip(self.ports.store.rows(account, ids).await?);

@@ -94,14 +94,9 @@ impl Batch {
             out.reserve(rows.iter().map(|(_, text)| text.len() + 1).sum());
             out.extend_from_slice(stored::encode(&preamble).as_bytes());
             for (Pending { row, .. }, text) in rows {
-                let has_replies = row
-                    .deliveries
-                    .iter()
-                    .filter_map(|delivery| delivery.success.as_ref())
-                    .any(|success| !success.reply.is_empty());
                 out.push(b'\n');
                 out.extend_from_slice(
-                    has_replies
+                    row.has_replies()
                         .then(|| stored::encode(&row.clone().without_replies()))
                         .as_ref()
                         .unwrap_or(text)
