@@ -1,6 +1,7 @@
 """The real template and the real functions, deployed to the emulator with `sam deploy`."""
 
 import json
+import re
 import shlex
 import shutil
 import time
@@ -67,35 +68,59 @@ class Aws(Deployment):
     def __init__(self, folder: Path, **parameters: str) -> None:
         self.folder = folder
         self.parameters = PARAMETERS | parameters
+        self.stack = STACK
+        self._doors: dict[str, str] = {}
         self._template = _stage(folder)
-        with ExitStack() as cleanup:
-            emulator = cleanup.enter_context(closing(Emulator(folder)))
-            self.log = emulator.log
-            self.services = emulator.services
-            self.client = emulator.client
-            self._endpoint = emulator.url
-            self._deploy()
-
+        with ExitStack() as self._cleanup:
+            self.emulator = self._cleanup.enter_context(closing(Emulator(folder)))
+            self.log = self.emulator.log
+            self.services = self.emulator.services
+            self.client = self.emulator.client
             self.s3 = self.client("s3")
             self.sqs = self.client("sqs")
             self.dynamodb = self.client("dynamodb")
-            self.bucket = self.outputs["BucketName"]
-            self.table = self.outputs["TableName"]
-            secret = self.outputs["AdminTokenSecretArn"]
-            reply = self.client("secretsmanager").get_secret_value(SecretId=secret)
-            self.token = reply["SecretString"]
-
-            door = front_door(emulator.url, urlsplit(self.outputs["ApiUrl"]).netloc)
-            self.url = cleanup.enter_context(closing(door)).url
-            self._cleanup = cleanup.pop_all()
+            self.update()
+            self._cleanup = self._cleanup.pop_all()
 
     def close(self) -> None:
         self._cleanup.close()
 
     def update(self, **parameters: str) -> None:
-        """Deploys again with these parameters changed."""
+        """Deploys the stack named `self.stack`, with these parameters changed."""
         self.parameters |= parameters
         self._deploy()
+        cloudformation = self.client("cloudformation")
+        [stack] = cloudformation.describe_stacks(StackName=self.stack)["Stacks"]
+        self.outputs: dict[str, str] = {o["OutputKey"]: o["OutputValue"] for o in stack["Outputs"]}
+        pages = cloudformation.get_paginator("list_stack_resources").paginate(StackName=self.stack)
+        found = [resource for page in pages for resource in page["StackResourceSummaries"]]
+        self.resources: dict[str, str] = {
+            resource["LogicalResourceId"]: resource["PhysicalResourceId"] for resource in found
+        }
+        self.bucket = self.outputs["BucketName"]
+        self.table = self.outputs["TableName"]
+        secret = self.outputs["AdminTokenSecretArn"]
+        self.token = self.client("secretsmanager").get_secret_value(SecretId=secret)["SecretString"]
+        self.url = self._door(self.outputs["ApiUrl"]) + urlsplit(self.outputs["ApiUrl"]).path
+
+    def loopback(self, url: str) -> str:
+        parts = urlsplit(url)
+        # The host tells apart only the two Function URLs. A path lacks a REST API's stage.
+        door = self.outputs["ApiUrl"]
+        if parts.path.startswith(("/in/", "/status/")):
+            door = self.outputs.get("IngestUrl", door)
+        origin = self._door(door) if parts.netloc else self._door(door) + urlsplit(door).path
+        return origin + parts.path + (f"?{parts.query}" if parts.query else "")
+
+    def _door(self, url: str) -> str:
+        """The loopback origin that stands for the URL's, whose own name is never fetched."""
+        host = urlsplit(url).netloc
+        # The emulator knows either API only by a name under localhost.
+        host = re.sub(r"\.execute-api\..*", f".execute-api.localhost:{self.emulator.port}", host)
+        if host not in self._doors:
+            door = front_door(self.emulator.url, host)
+            self._doors[host] = self._cleanup.enter_context(closing(door)).url
+        return self._doors[host]
 
     def settle(self) -> None:
         time.sleep(int(self.parameters["ConfigCacheMilliseconds"]) / 1000)
@@ -127,23 +152,17 @@ class Aws(Deployment):
     def _deploy(self) -> None:
         sam(
             self.folder,
-            self._endpoint,
+            self.emulator.url,
             "deploy",
             f"--template-file={self._template}",
-            f"--stack-name={STACK}",
+            f"--stack-name={self.stack}",
             "--resolve-s3",
             "--capabilities=CAPABILITY_IAM",
             "--no-confirm-changeset",
+            "--no-fail-on-empty-changeset",
             "--parameter-overrides",
-            *(f"{name}={value}" for name, value in self.parameters.items() if value),
+            *(f'{name}="{value}"' for name, value in self.parameters.items()),
         )
-        cloudformation = self.client("cloudformation")
-        [stack] = cloudformation.describe_stacks(StackName=STACK)["Stacks"]
-        self.outputs: dict[str, str] = {o["OutputKey"]: o["OutputValue"] for o in stack["Outputs"]}
-        found = cloudformation.describe_stack_resources(StackName=STACK)["StackResources"]
-        self.resources: dict[str, str] = {
-            resource["LogicalResourceId"]: resource["PhysicalResourceId"] for resource in found
-        }
 
 
 def _stage(folder: Path) -> Path:

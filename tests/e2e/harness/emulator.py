@@ -30,7 +30,7 @@ def sam(folder: Path, endpoint: str, *args: str | Path) -> None:
 
 class Emulator:
     def __init__(self, folder: Path) -> None:
-        port = free_port()
+        self.port = port = free_port()
         self.url = f"http://{LOOPBACK}:{port}"
         self.log = folder / "ministack.log"
         self.services = Services(self.url)
@@ -55,7 +55,7 @@ class Emulator:
 
     def client(self, service: str) -> Any:
         """A boto3 client with the account's full rights, which no staged outage affects."""
-        return boto3.client(
+        client = boto3.client(
             service,
             endpoint_url=self.url,
             region_name="us-east-1",
@@ -63,3 +63,10 @@ class Emulator:
             aws_secret_access_key="test",
             config=Config(proxies={}, read_timeout=300, retries={"total_max_attempts": 1}),
         )
+        client.meta.events.register("before-send", _as_if_over_tls)
+        return client
+
+
+def _as_if_over_tls(request: Any, **_: Any) -> None:
+    """The emulator has no TLS, and the stack's queues insist on it."""
+    request.headers["X-Forwarded-Proto"] = "https"
