@@ -36,8 +36,10 @@ class Call:
     operation: str
     target: str
     status: int
-    # Only for DynamoDB, where it tells whose item a call is about.
-    body: bytes = field(default=b"", repr=False)
+    sent_bytes: int
+    # Kept for DynamoDB and SQS, which bill by what is in them.
+    body: bytes = field(repr=False)
+    answer: bytes = field(repr=False)
 
 
 class Services:
@@ -83,9 +85,10 @@ class Services:
         else:
             # The signature covers the Host header.
             reply = _forward(request, self._emulator, request.headers["Host"])
-        body = request.body if service == "dynamodb" else b""
+        kept = (request.body, reply.body) if service in ("dynamodb", "sqs") else (b"", b"")
+        call = Call(service, operation, request.target, reply.status, len(request.body), *kept)
         with self._lock:
-            self._calls.append(Call(service, operation, request.target, reply.status, body))
+            self._calls.append(call)
         return reply
 
 
