@@ -24,4 +24,5 @@ VOLUME /var/lib/hookweir
 # `serve` applies the hookweir.yaml of its working folder, if there is one.
 WORKDIR /etc/hookweir
 EXPOSE 8787
-ENTRYPOINT ["hookweir", "serve", "--data", "/var/lib/hookweir", "--listen", "0.0.0.0:8787"]
+# The first start prints the admin token to standard output. The log goes to standard error.
+ENTRYPOINT ["sh", "-c", "exec hookweir serve --data /var/lib/hookweir --listen 0.0.0.0:8787 \"$@\" >/dev/null", "hookweir"]
