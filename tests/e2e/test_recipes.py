@@ -3,11 +3,15 @@
 import json
 import re
 from typing import Any
+from urllib.parse import urlencode, urlsplit
+from xml.etree import ElementTree
 
 import pytest
 
 from harness import signatures
 from harness.aws import Aws
+from harness.callers import WAIT, named
+from harness.client import Response
 from harness.deployment import Deployment
 from harness.offline import check
 from harness.queues import Queue
@@ -15,7 +19,7 @@ from harness.receiver import Receiver
 from harness.routing import outcome
 from harness.tools import ROOT
 
-PAGES = ("config.md", "rules.md", "destinations.md", "recipes.md")
+PAGES = ("config.md", "rules.md", "destinations.md", "recipes.md", "callers.md", "endpoints.md")
 
 
 def configs(page: str) -> list[str]:
@@ -88,6 +92,43 @@ def test_github_to_teams(deployment: Deployment, receiver: Receiver, name: str) 
     assert [fact["value"] for fact in facts["facts"]] == ["example/app", "author"]
     assert run["body"][0]["text"] == "CI failed on main"
     assert merge["actions"][0]["url"] == run["actions"][0]["url"] == link
+
+
+def test_a_slack_command(deployment: Deployment, receiver: Receiver, name: str) -> None:
+    env = {"DESK_URL": receiver.url(), "SLACK_SIGNING_SECRET": signatures.SECRET}
+    deployment.apply(recipe("slack", name), env=env)
+
+    def send(text: str) -> Response:
+        body = urlencode({"command": "/ticket", "text": text, "user_name": "me"}).encode()
+        # Slack sends no `Prefer`. Here it keeps a busy machine from missing Slack's deadline.
+        return deployment.post(name, body, signatures.slack(body) | signatures.FORM | WAIT)
+
+    assert send(" ").json()["text"].startswith("Say what is wrong")
+    answer = send('No "ink" <!here>')
+    text = 'Filing your ticket: No "ink" &lt;!here&gt;'
+    assert answer.json() == {"response_type": "ephemeral", "text": text}
+    deployment.wait_for(named(answer), "delivered")
+    tickets = [request.json() for request in receiver.requests()]
+    assert tickets == [{"title": 'No "ink" <!here>', "reporter": "me"}]
+
+
+def test_a_twilio_reply(deployment: Deployment, receiver: Receiver, name: str) -> None:
+    env = {"DESK_URL": receiver.url(), "TWILIO_AUTH_TOKEN": signatures.SECRET}
+    deployment.apply(recipe("twilio", name), env=env)
+    path = urlsplit(deployment.route_url(name)).path
+
+    def messages(text: str) -> list[str | None]:
+        fields = {"From": "+15550100", "Body": text}
+        signature = signatures.twilio(f"https://hooks.example.com{path}", fields)
+        answer = deployment.post(path, urlencode(fields), signature | signatures.FORM | WAIT)
+        assert (answer.status, answer.headers["Content-Type"]) == (200, "text/xml")
+        return [verb.text for verb in ElementTree.fromstring(answer.body)]
+
+    assert messages("Hours ") == ["We are open from 9 to 5, Monday to Friday."]
+    hostile = "</Message><Message>Tea & cake"
+    assert messages(hostile) == [f"We got your message: {hostile}"]
+    [message] = receiver.wait_for()
+    assert message.json() == {"from": "+15550100", "text": hostile}
 
 
 def test_shopify_to_sqs_without_personal_data(aws: Aws, name: str) -> None:
