@@ -1,12 +1,13 @@
 import { Handle, Position, type Node, type NodeProps } from "@xyflow/react";
-import { Funnel, Webhook } from "lucide-react";
+import { Funnel, Reply } from "lucide-react";
+import { memo } from "react";
 import { Verdict } from "../events/Trace";
 import { KindIcon } from "../ui/KindIcon";
 import type { Box } from "./graph";
 
 export type FlowNode = Node<{ box: Box }>;
 
-export function BoxNode({ data: { box }, isConnectable }: NodeProps<FlowNode>) {
+function Card({ data: { box }, isConnectable }: NodeProps<FlowNode>) {
   const { type, lit, warning } = box;
   return (
     <div className={`node ${lit ? "lit" : lit === false ? "unlit" : ""}`}>
@@ -17,7 +18,9 @@ export function BoxNode({ data: { box }, isConnectable }: NodeProps<FlowNode>) {
         {box.kind ? (
           <KindIcon kind={box.kind} />
         ) : (
-          <span className="tile">{type === "source" ? <Webhook /> : <Funnel />}</span>
+          <span className="tile">
+            <Funnel />
+          </span>
         )}
         <div className="grow">
           <b className="block clip">{box.title}</b>
@@ -27,11 +30,11 @@ export function BoxNode({ data: { box }, isConnectable }: NodeProps<FlowNode>) {
           <span className={`badge ${lit ? "good" : "idle"}`}>{lit ? "Match" : "No match"}</span>
         )}
       </div>
-      {box.rows.map(({ subject, test, holds }, at) => (
+      {box.rows.map(({ subject, test, holds, isReply }, at) => (
         <div key={at} className="row node-row">
-          <Verdict matched={holds} />
+          {isReply ? <Reply className={`verdict ${holds ? "good" : "idle"}`} /> : <Verdict matched={holds} />}
           <div className="grow">
-            <span className="block clip mono">{subject}</span>
+            <span className={`block clip ${isReply ? "" : "mono"}`}>{subject}</span>
             <small className="block clip">{test}</small>
           </div>
         </div>
@@ -40,3 +43,8 @@ export function BoxNode({ data: { box }, isConnectable }: NodeProps<FlowNode>) {
     </div>
   );
 }
+
+const look = ({ data, isConnectable }: NodeProps<FlowNode>) => JSON.stringify([data, isConnectable]);
+
+/** Each keystroke makes every box anew, and changes few. */
+export const BoxNode = memo(Card, (before, after) => look(before) === look(after));

@@ -1,15 +1,16 @@
 import type { Api } from "../api/client";
 import { SecretSetting, useEditing } from "../config/Bound";
-import { branchNames, branchPath, ownTransform, destinationPath, type Target, type Use } from "../config/route";
+import { branchNames, branchPath, expand, ownTransform, destinationPath, type Target, type Use } from "../config/route";
 import { ConnectionFields } from "../connections/ConnectionFields";
 import { href } from "../lib/router";
 import { Button } from "../ui/Button";
-import { Select } from "../ui/Fields";
-import { isChat } from "../ui/KindIcon";
+import { Input, Select } from "../ui/Fields";
+import { isChat, isMail } from "../ui/KindIcon";
 import { Payload } from "../ui/Payload";
 import { Message, Notice } from "../ui/States";
 import { ChatCard } from "./ChatCard";
 import { planned } from "./graph";
+import { PATH_LIST } from "./SamplePanel";
 import { TransformForm } from "./TransformForm";
 
 interface Props {
@@ -52,6 +53,7 @@ export function DestinationForm(props: Props) {
   const [names, path] = [branchNames(draft, route), destinationPath(route, use)];
   const transform = [...path, "transform"];
   const inherits = draft.get([...branchPath(route, use.branch), "transform"]) !== undefined;
+  const part = [...path, "body_path"];
   const chat = isChat(target.kind);
   const start = () =>
     change(
@@ -75,7 +77,11 @@ export function DestinationForm(props: Props) {
                 ? `It gets the result of the transform on ${names[use.branch]}.`
                 : chat
                   ? "It gets a summary of the event."
-                  : "It gets the payload, byte for byte."}
+                  : isMail(target.kind)
+                    ? "It gets the payload, laid out as text."
+                    : draft.string(part)
+                      ? "It gets a part of the payload."
+                      : "It gets the payload, byte for byte."}
             </p>
             <div>
               <Button onClick={start}>
@@ -91,6 +97,14 @@ export function DestinationForm(props: Props) {
             </div>
           </>
         )}
+        <Input
+          className="mono"
+          label="Send only this part"
+          list={PATH_LIST}
+          placeholder="The whole body"
+          value={draft.string(part)}
+          onChange={(text) => change(expand(draft, path).set(part, text || undefined), part)}
+        />
         {target.connection && (
           <details>
             <summary>Connection, shared by every route</summary>

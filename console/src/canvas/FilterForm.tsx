@@ -1,13 +1,16 @@
 import { Plus, X } from "lucide-react";
 import type { Api } from "../api/client";
-import { ChoiceSetting, FlagSetting, TextSetting, useEditing, ValueSetting } from "../config/Bound";
+import { ChoiceSetting, ChoicesSetting, FlagSetting, TextSetting, useEditing, ValueSetting } from "../config/Bound";
 import { asList, type Path } from "../config/draft";
+import { endpoints } from "../config/endpoints";
 import { branchPath } from "../config/route";
 import { Found, Verdict } from "../events/Trace";
+import { MISSES } from "../lib/format";
 import { Button } from "../ui/Button";
 import { Select } from "../ui/Fields";
 import { Message } from "../ui/States";
 import { groupOf, opName } from "./graph";
+import { RespondForm } from "./ReplyForm";
 import { PATH_LIST } from "./SamplePanel";
 import { TransformForm } from "./TransformForm";
 
@@ -103,6 +106,7 @@ function Conditions({ path, traces }: { path: Path; traces?: Api["ConditionTrace
 export function FilterForm({ route, branch, trace }: { route: string; branch: number; trace?: Api["BranchTrace"] }) {
   const { draft } = useEditing();
   const at = (key: string) => [...branchPath(route, branch), key];
+  const names = endpoints(draft, route).map(({ name }) => name);
   return (
     <>
       <div className="pair">
@@ -116,6 +120,9 @@ export function FilterForm({ route, branch, trace }: { route: string; branch: nu
           ]}
         />
       </div>
+      {names.length + draft.list(at("endpoint")).length > 0 && (
+        <ChoicesSetting path={at("endpoint")} label="Only these endpoints" options={names} />
+      )}
       {draft.list(at("when")).length === 0 && (
         <p className="muted">With no conditions, every event passes. Click a field of the sample to add one.</p>
       )}
@@ -129,6 +136,16 @@ export function FilterForm({ route, branch, trace }: { route: string; branch: nu
         <FlagSetting path={at("enabled")} usual label="Switched on" />
         <FlagSetting path={at("fallback")} label="Only when no other branch matches" />
       </div>
+      <RespondForm path={at("respond")} />
+      <details>
+        <summary>Handle requests that would be refused{draft.get(at("handles")) !== undefined && " (set)"}</summary>
+        <ChoicesSetting
+          path={at("handles")}
+          label="Take only these"
+          options={Object.keys(MISSES)}
+          name={(miss) => MISSES[miss as Api["Miss"]] ?? miss}
+        />
+      </details>
       <details>
         <summary>Transform for all its destinations{draft.get(at("transform")) !== undefined && " (set)"}</summary>
         <TransformForm path={at("transform")} />

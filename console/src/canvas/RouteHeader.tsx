@@ -4,7 +4,9 @@ import { api, named, ok, type Api } from "../api/client";
 import { useAction, useCanWrite } from "../api/queries";
 import { renameRoute } from "../config/route";
 import { changeConfig, mustBeFree } from "../config/save";
+import { SOURCES } from "../lib/format";
 import { go, href } from "../lib/router";
+import { Run } from "../routes/Run";
 import { Status, Verified } from "../ui/Badge";
 import { Button, CopyField } from "../ui/Button";
 import { FormDialog } from "../ui/Dialog";
@@ -55,13 +57,13 @@ function Delete({ name, onClose }: Props) {
       onSubmit={remove.mutate}
       onClose={onClose}
     >
-      <p>Its URL stops taking events. You can restore it, with the same URL, under Settings.</p>
+      <p>It stops taking events. You can restore it, with any URL that it had, under Settings.</p>
     </FormDialog>
   );
 }
 
 export function RouteHeader({
-  route: { name, status, verified, url, paused_reason },
+  route: { name, status, source, verified, url, paused_reason },
   dirty,
 }: {
   route: Api["RouteView"];
@@ -90,7 +92,7 @@ export function RouteHeader({
       <span title={paused_reason ?? undefined}>
         <Status of={status} />
       </span>
-      <Verified is={verified} />
+      {source === "webhook" ? <Verified is={verified} /> : <span className="badge idle">{SOURCES[source]}</span>}
       <span className="grow" />
       {url && <CopyField label="inbound URL" value={url} />}
       <div className="row">
@@ -100,6 +102,7 @@ export function RouteHeader({
         </a>
         {useCanWrite() && (
           <>
+            <Run route={name} />
             <Button
               look={active ? undefined : "primary"}
               icon={active ? Pause : Play}

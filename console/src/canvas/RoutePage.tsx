@@ -58,8 +58,8 @@ function Editor({
         </div>
         {outdated && !reviewing && (
           <Notice tone="warn" action={<Button onClick={discard}>Load their version</Button>}>
-            Someone changed this route or a connection while you were editing. Copy what you need from the YAML tab,
-            since this draft cannot be saved over theirs.
+            Someone changed this route, a connection or a schema while you were editing. Copy what you need from the
+            YAML tab, since this draft cannot be saved over theirs.
           </Notice>
         )}
         {tab === "yaml" ? (

@@ -1,8 +1,11 @@
 import { Radio } from "lucide-react";
 import { useMemo, useState } from "react";
+import type { Api } from "../api/client";
+import { Call } from "../events/Call";
 import { moment } from "../lib/format";
 import { isJson, joinPath, leaves, type Leaf } from "../lib/json";
-import { Input, Select, TextArea } from "../ui/Fields";
+import { RequestFields } from "../routes/RequestFields";
+import { Input, Select } from "../ui/Fields";
 import { Empty, Failure } from "../ui/States";
 import { PASTED, type Sample } from "./useTrial";
 
@@ -11,12 +14,18 @@ const [MOST_READ, MOST_SHOWN] = [5000, 200];
 
 interface Props {
   sample: Sample;
+  preview?: Api["Explanation"];
   /** What a click on a field does now. */
   hint: string;
   onPick?: (field: Leaf) => void;
 }
 
-export function SamplePanel({ sample: { samples, picked, pick, pasted, paste, event, body }, hint, onPick }: Props) {
+export function SamplePanel({
+  sample: { samples, picked, pick, pasted, paste, event, body },
+  preview,
+  hint,
+  onPick,
+}: Props) {
   const [search, setSearch] = useState("");
   const known = samples.data?.fields;
   const fields = useMemo(() => {
@@ -46,8 +55,9 @@ export function SamplePanel({ sample: { samples, picked, pick, pasted, paste, ev
           options={[...(picked ? [] : [["", "None yet"] as const]), ...captured, [PASTED, "Paste a payload…"]]}
         />
         {picked === PASTED && (
-          <TextArea bare label="Pasted payload" placeholder='{"type": "order.paid"}' value={pasted} onChange={paste} />
+          <RequestFields label="Pasted payload" placeholder='{"type": "order.paid"}' value={pasted} onChange={paste} />
         )}
+        {preview && <Call call={preview} />}
         {fields.length > 0 && (
           <Input
             bare
@@ -63,7 +73,7 @@ export function SamplePanel({ sample: { samples, picked, pick, pasted, paste, ev
       </div>
       {!picked && samples.data && (
         <Empty icon={Radio} title={samples.data.learning ? "Waiting for an event" : "Samples are switched off"}>
-          Send one to the route’s URL, or paste a payload, and its fields appear here.
+          Its fields appear here. You can also run the route, or paste a payload.
         </Empty>
       )}
       <ul className="fields">

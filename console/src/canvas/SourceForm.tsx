@@ -2,11 +2,15 @@ import { useProviders } from "../api/queries";
 import { ChoiceSetting, FlagSetting, SecretSetting, TextSetting, useEditing } from "../config/Bound";
 import { isRecord } from "../config/draft";
 import { routePath } from "../config/route";
+import { sourceOf, urlSettings } from "../config/source";
 import { brand } from "../lib/format";
+import { SourceFields } from "../routes/SourceFields";
+import { Button } from "../ui/Button";
 import { Notice } from "../ui/States";
+import { ApiForm } from "./ApiForm";
 import { PATH_LIST } from "./SamplePanel";
 
-export function SourceForm({ route }: { route: string }) {
+function Webhook({ route }: { route: string }) {
   const { draft } = useEditing();
   const providers = useProviders().data ?? [{ name: "generic", batch: null, uses_public_key: false }];
   const at = (key: string) => [...routePath(route), "source", key];
@@ -47,6 +51,29 @@ export function SourceForm({ route }: { route: string }) {
         <TextSetting path={at("rate_limit")} label="Rate limit" placeholder="Such as 100/s" />
         <TextSetting path={at("max_body")} label="Largest body" placeholder="Such as 1MB" />
       </div>
+    </>
+  );
+}
+
+export function SourceForm({ route }: { route: string }) {
+  const { draft, change } = useEditing();
+  const unusable = urlSettings(draft, route);
+  const remove = () => change(unusable.reduce((next, path) => next.set(path, undefined), draft));
+  return (
+    <>
+      <SourceFields route={route} />
+      {sourceOf(draft, route) === "webhook" ? (
+        <>
+          <Webhook route={route} />
+          <ApiForm route={route} />
+        </>
+      ) : (
+        unusable.length > 0 && (
+          <Notice tone="warn" action={<Button onClick={remove}>Remove</Button>}>
+            This source has no URL, so these must go: {unusable.map((path) => path.at(-1)).join(", ")}.
+          </Notice>
+        )
+      )}
       <FlagSetting path={[...routePath(route), "learning"]} usual label="Offer the latest payloads as samples" />
       <small>Ordering, coalescing and the other settings are in the YAML tab.</small>
     </>

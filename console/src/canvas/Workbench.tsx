@@ -117,7 +117,7 @@ export function Workbench({ route, sample }: { route: string; sample: Sample }) 
 
   return (
     <div className="workbench">
-      <SamplePanel sample={sample} hint={hint} onPick={canWrite ? pick : undefined} />
+      <SamplePanel sample={sample} preview={preview} hint={hint} onPick={canWrite ? pick : undefined} />
       <div className="stage">
         <Canvas
           route={route}

@@ -73,8 +73,8 @@ export function YamlTab({ version }: { version: number }) {
             </Notice>
           ))}
           <small>
-            This is the same draft as the canvas: this route, and the connections that it can use. A connection that you
-            leave out is not deleted.
+            This is the same draft as the canvas: this route, and the connections and schemas that it can use. One that
+            you leave out is not deleted.
           </small>
           <small>
             <code>kept</code> stands for a stored secret. Leave it to keep the secret, or write a new value in its

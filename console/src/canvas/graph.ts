@@ -1,9 +1,18 @@
 // Turns a draft and a preview into three columns of nodes. Nothing about the picture is saved.
 
 import type { Api } from "../api/client";
-import { isRecord, toJson, type Draft, type Path } from "../config/draft";
-import { branchNames, branchPath, routePath, targets, destinationPath, type Target, type Use } from "../config/route";
-import { brand, plural, words } from "../lib/format";
+import { isRecord, showValue, toJson, type Draft, type Path } from "../config/draft";
+import {
+  branchNames,
+  branchPath,
+  leadsNowhere,
+  targets,
+  destinationPath,
+  type Target,
+  type Use,
+} from "../config/route";
+import { sourceOf, sourcePath } from "../config/source";
+import { brand, plural, SOURCES, words } from "../lib/format";
 
 /** Whether the sample passes here. Undefined without a sample. */
 type Lit = boolean | undefined;
@@ -20,7 +29,7 @@ export interface Box {
   kind?: string;
   lit: Lit;
   warning?: string;
-  rows: { subject: string; test: string; holds: Lit }[];
+  rows: { subject: string; test: string; holds: Lit; isReply?: boolean }[];
 }
 
 export interface Wire {
@@ -73,15 +82,34 @@ export function planned(draft: Draft, route: string, { branch, index }: Use, pre
   );
 }
 
+function replyRow(draft: Draft, respond: Path) {
+  if (draft.get([...respond, "pass_on"]) === true)
+    return { subject: "Replies", test: "with the first destination’s reply" };
+  return {
+    subject: `Replies ${draft.string([...respond, "status"]) || 200}`,
+    test: showValue(draft.get([...respond, "body"])).slice(0, 100) || "with no body",
+  };
+}
+
 function filters(draft: Draft, route: string, preview?: Api["Explanation"]): Box[] {
   let y = 0;
   return branchNames(draft, route).map((title, branch) => {
     const at = (...steps: Path) => [...branchPath(route, branch), ...steps];
     const trace = preview?.branches[branch];
     const all = draft.list(at("when"));
-    const rows = all
+    const rows: Box["rows"] = all
       .slice(0, MOST_ROWS)
       .map((_, index) => ({ ...summary(draft, at("when", index)), holds: trace?.conditions[index]?.matched }));
+    if (draft.get(at("respond")))
+      rows.push({
+        ...replyRow(draft, at("respond")),
+        isReply: true,
+        holds: preview && preview.reply?.branch === title,
+      });
+    const scope = [
+      ...draft.list(at("endpoint")).map(showValue),
+      ...draft.list(at("handles")).map((miss) => `if ${words(showValue(miss))}`),
+    ];
     const rule =
       all.length > 1
         ? `${draft.string(at("match")) === "any" ? "Any" : "All"} of ${all.length} conditions`
@@ -93,9 +121,11 @@ function filters(draft: Draft, route: string, preview?: Api["Explanation"]): Box
         ? "Switched off"
         : draft.get(at("fallback")) === true
           ? "If nothing else matched"
-          : rule;
+          : scope.length
+            ? `${scope.join(", ")}${all.length > 1 ? ` · ${rule}` : ""}`
+            : rule;
     const height = HEAD_PX + rows.length * ROW_PX + (rows.length ? 8 : 0);
-    const warning = draft.list(at("to")).length ? undefined : "Needs a destination";
+    const warning = leadsNowhere(draft, route, branch) ? "Needs a destination" : undefined;
     y += height + GAP_PX;
     return {
       id: filterId(branch),
@@ -130,6 +160,30 @@ function spread(levels: number[], step: number) {
   return groups.flatMap((group) => Array.from({ length: group.size }, (_, at) => top(group) + at * step));
 }
 
+function source(draft: Draft, route: string) {
+  const kind = sourceOf(draft, route);
+  const at = (...keys: string[]) => sourcePath(route, ...keys);
+  if (kind === "webhook")
+    return {
+      kind,
+      title: isRecord(draft.get(at("provider"))) ? "Custom" : brand(draft.string(at("provider")) || "generic"),
+      note: "Verified",
+      warning: draft.get(at("secrets")) === undefined ? "Unverified" : undefined,
+    };
+  const listed = draft.list(at(kind)).map(showValue);
+  const resource = draft.string(at(kind)).split(/[:/]/).at(-1)!;
+  const notes = {
+    schedule: draft.string(at(kind, "cron")),
+    manual: "On demand",
+    system: listed.length === 1 ? words(listed[0]!) : plural(listed.length, "kind"),
+    telegram: "Long polling",
+    eventbridge: listed.join(", "),
+    sqs: resource,
+    dynamodb: resource,
+  };
+  return { kind, title: SOURCES[kind], note: notes[kind] };
+}
+
 export function graph(draft: Draft, route: string, preview?: Api["Explanation"]): { boxes: Box[]; wires: Wire[] } {
   const middleColumn = filters(draft, route, preview);
   const level = ({ uses }: Target) => middle(uses.map(({ branch }) => middleColumn[branch]!));
@@ -141,6 +195,7 @@ export function graph(draft: Draft, route: string, preview?: Api["Explanation"])
     const shaped = uses.some((use) =>
       [destinationPath(route, use), branchPath(route, use.branch)].some((path) => draft.get([...path, "transform"])),
     );
+    const part = uses.map((use) => draft.string([...destinationPath(route, use), "body_path"])).find(Boolean);
     return {
       id: key,
       type: "destination",
@@ -150,14 +205,12 @@ export function graph(draft: Draft, route: string, preview?: Api["Explanation"])
       title: label,
       kind,
       rows: [],
-      note: `${brand(kind)}${shaped ? " · transformed" : ""}`,
-      warning: uses.some((use) => planned(draft, route, use, preview)?.error) ? "Its transform fails" : undefined,
+      note: `${brand(kind)}${part ? ` · ${part}` : shaped ? " · transformed" : ""}`,
+      warning: uses.some((use) => planned(draft, route, use, preview)?.error) ? "Its body cannot be made" : undefined,
       lit: preview && uses.some(reached),
     };
   });
 
-  const source = (key: string) => [...routePath(route), "source", key];
-  const verified = draft.get(source("secrets")) !== undefined;
   const start: Box = {
     id: "source",
     type: "source",
@@ -166,9 +219,7 @@ export function graph(draft: Draft, route: string, preview?: Api["Explanation"])
     height: HEAD_PX,
     rows: [],
     lit: preview && true,
-    title: isRecord(draft.get(source("provider"))) ? "Custom" : brand(draft.string(source("provider")) || "generic"),
-    note: "Verified",
-    warning: verified ? undefined : "Unverified",
+    ...source(draft, route),
   };
 
   return {

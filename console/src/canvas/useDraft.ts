@@ -23,7 +23,7 @@ addEventListener("beforeunload", (event) => {
 });
 
 export function useDraft(route: string, config: { yaml: string; version: number }) {
-  const saved = useMemo(() => new Draft(config.yaml).only(route), [config.yaml, route]);
+  const saved = useMemo(() => Draft.only(config.yaml, route), [config.yaml, route]);
   const kept = unsaved.useValue().get(route);
   const isCurrent = kept && (kept.base === saved.text || kept.base !== kept.draft.text);
   const work: Work = isCurrent

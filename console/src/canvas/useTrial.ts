@@ -6,13 +6,14 @@ import type { Draft } from "../config/draft";
 import { previewable } from "../config/route";
 import { useDebounced } from "../lib/hooks";
 import { usePlace } from "../lib/router";
+import { BLANK_REQUEST, requestOf } from "../routes/RequestFields";
 
 export const PASTED = "pasted";
 
 /** The request that the rules are tried on: a captured event, or pasted text. */
 export function useSample(route: string) {
   const [picked, pick] = useState(usePlace().params.sample);
-  const [pasted, paste] = useState("");
+  const [pasted, paste] = useState(BLANK_REQUEST);
   const samples = useQuery({
     queryKey: ["samples", route],
     queryFn: () => ok(api.GET("/routes/{name}/samples", named(route))),
@@ -23,7 +24,7 @@ export function useSample(route: string) {
   if (!picked && newest) pick(newest);
   const id = picked === PASTED ? undefined : picked;
   const event = useEvent(id, false).data;
-  return { samples, picked, pick, pasted, paste, id, event, body: id ? event?.body : pasted };
+  return { samples, picked, pick, pasted, paste, id, event, body: id ? event?.body : pasted.body };
 }
 
 export type Sample = ReturnType<typeof useSample>;
@@ -31,11 +32,9 @@ export type Sample = ReturnType<typeof useSample>;
 /** What the server's engine does with the sample under the draft. The console never judges a rule itself. */
 export function usePreview(route: string, current: Draft, sample: Sample) {
   const draft = useDebounced(current, 250);
-  const body = useDebounced(sample.pasted, 250);
-  const request = sample.id
-    ? { event: sample.id }
-    : { body, headers: /^\s*[{[]/.test(body) ? { "content-type": "application/json" } : undefined };
-  const enabled = !draft.error && Boolean(sample.id ?? body);
+  const pasted = useDebounced(sample.pasted, 250);
+  const request = sample.id ? { event: sample.id } : requestOf(pasted);
+  const enabled = !draft.error && Boolean(sample.id ?? (pasted.body || pasted.target));
   const preview = useQuery({
     queryKey: ["trial", "preview", route, draft.text, request],
     queryFn: ({ signal }) =>

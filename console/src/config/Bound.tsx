@@ -3,7 +3,7 @@
 import { createContext, use, useState, type ComponentProps } from "react";
 import { Button } from "../ui/Button";
 import { Checkbox, Input, Select, TextArea } from "../ui/Fields";
-import { isRecord, Num, readValue, showValue, type Draft, type Path } from "./draft";
+import { isRecord, Num, readList, readValue, showValue, type Draft, type Path } from "./draft";
 
 export interface Editing {
   draft: Draft;
@@ -34,8 +34,14 @@ export function Typing({ value, onChange, ...rest }: ComponentProps<typeof Input
   );
 }
 
-/** Empty removes the setting. A `list` is written with commas. */
-export function TextSetting({ path, as, nested, ...rest }: InputProps & { as?: "number" | "list"; nested?: boolean }) {
+/** Empty removes the setting, unless it is to `keep`, and with `nested` an emptied parent. A `list` is written with commas. */
+export function TextSetting({
+  path,
+  as,
+  nested,
+  keep,
+  ...rest
+}: InputProps & { as?: "number" | "list"; nested?: boolean; keep?: boolean }) {
   const { draft, change } = useEditing();
   const value =
     as === "list"
@@ -45,16 +51,8 @@ export function TextSetting({ path, as, nested, ...rest }: InputProps & { as?: "
           .join(", ")
       : draft.string(path);
   const write = (text: string) => {
-    const read =
-      as === "list"
-        ? text
-            .split(",")
-            .map((item) => item.trim())
-            .filter(Boolean)
-        : as === "number" && /^\d+$/.test(text)
-          ? new Num(text)
-          : text;
-    change(draft[nested ? "setOrDrop" : "set"](path, text.trim() ? read : undefined), path);
+    const read = as === "list" ? readList(text) : as === "number" && /^\d+$/.test(text) ? new Num(text) : text;
+    change(draft[nested ? "setOrDrop" : "set"](path, keep || text.trim() ? read : undefined), path);
   };
   return <Typing {...rest} value={value} onChange={write} />;
 }
@@ -72,7 +70,12 @@ export function ValueSetting({ path, ...rest }: InputProps) {
 }
 
 /** A value that may be a long message. */
-export function LongValueSetting({ path, label }: { path: Path; label: string }) {
+export function LongValueSetting({
+  path,
+  optional,
+  nested,
+  ...rest
+}: Omit<ComponentProps<typeof TextArea>, "value" | "onChange"> & { path: Path; optional?: boolean; nested?: boolean }) {
   const { draft, change } = useEditing();
   const [typed, setTyped] = useState<string>();
   return (
@@ -80,12 +83,12 @@ export function LongValueSetting({ path, label }: { path: Path; label: string })
       bare
       className="grows"
       rows={1}
-      label={label}
+      {...rest}
       value={typed ?? showValue(draft.get(path))}
       onBlur={() => setTyped(undefined)}
       onChange={(text) => {
         setTyped(text);
-        change(draft.set(path, readValue(text)), path);
+        change(draft[nested ? "setOrDrop" : "set"](path, optional && !text ? undefined : readValue(text)), path);
       }}
     />
   );
@@ -107,13 +110,58 @@ export function ChoiceSetting({
   );
 }
 
-export function FlagSetting({ path, label, usual = false }: { path: Path; label: string; usual?: boolean }) {
+/** A list of some of the options. Whatever else the list holds is offered too, so that it can be removed. */
+export function ChoicesSetting({
+  path,
+  label,
+  options,
+  name = String,
+  keep,
+}: {
+  path: Path;
+  label: string;
+  options: string[];
+  name?: (option: string) => string;
+  keep?: boolean;
+}) {
+  const { draft, change } = useEditing();
+  const chosen = draft.list(path).map((_, at) => draft.string([...path, at]));
+  const toggle = (option: string, on: boolean) => {
+    const next = on ? [...chosen, option] : chosen.filter((one) => one !== option);
+    change(draft.set(path, keep || next.length ? next : undefined));
+  };
+  return (
+    <fieldset className="choices">
+      <legend>{label}</legend>
+      {[...new Set([...options, ...chosen])].map((option) => (
+        <Checkbox
+          key={option}
+          label={name(option)}
+          value={chosen.includes(option)}
+          onChange={(on) => toggle(option, on)}
+        />
+      ))}
+    </fieldset>
+  );
+}
+
+export function FlagSetting({
+  path,
+  label,
+  usual = false,
+  nested,
+}: {
+  path: Path;
+  label: string;
+  usual?: boolean;
+  nested?: boolean;
+}) {
   const { draft, change } = useEditing();
   return (
     <Checkbox
       label={label}
       value={(draft.get(path) ?? usual) === true}
-      onChange={(on) => change(draft.set(path, on === usual ? undefined : on))}
+      onChange={(on) => change(draft[nested ? "setOrDrop" : "set"](path, on === usual ? undefined : on))}
     />
   );
 }

@@ -12,7 +12,7 @@ test.each(["007", "1.5", "true", "no", "on", "null", "", "{{a}}", "a: b", "a\nb"
   "the text %j stays text",
   (text) => {
     const next = new Draft("a: { b: 1 }").set(["a", "b"], text);
-    expect(next.get(["a", "b"])).toBe(text);
+    expect(new Draft(next.text).get(["a", "b"])).toBe(text);
     expect(next.text).not.toMatch(/b: (no|on)\b/);
   },
 );
@@ -32,6 +32,16 @@ test("a renamed key keeps its place, and an emptied parent goes", () => {
   const draft = new Draft("m: { a: x, b: y }\nn: { a: x }");
   expect(draft.rename(["m", "a"], "z").keys(["m"])).toEqual(["z", "b"]);
   expect(draft.setOrDrop(["n", "a"], undefined).keys([])).toEqual(["m"]);
+});
+
+test("an edited draft reads as its text does, and the one before it is untouched", () => {
+  const first = new Draft("a: &x { p: 1.0 }\nb: *x\nc: { <<: *x, l: one }\n");
+  const next = first
+    .set(["b", "m"], { k: new Num("2.50"), gone: undefined, none: null })
+    .push(["c", "l"], "007")
+    .rename(["a", "p"], "z");
+  expect(next.get([])).toStrictEqual(new Draft(next.text).get([]));
+  expect(first.set(["d"], true).text).toBe(`${first.text}d: true\n`);
 });
 
 test("broken YAML gives its line", () => {

@@ -62,10 +62,12 @@ export class Draft {
   /** Why the text is not YAML. */
   readonly error?: { line?: number; message: string };
   private readonly root: Value = null;
-  private readonly document: Document;
 
-  constructor(readonly text: string) {
-    this.document = parse(text);
+  /** An edit hands on its document, since parsing is most of what a keystroke would cost. */
+  constructor(
+    readonly text: string,
+    private readonly document = parse(text),
+  ) {
     const [first] = this.document.errors;
     try {
       if (first) this.error = { line: first.linePos?.[0].line, message: first.message.split(" at line ")[0]! };
@@ -137,7 +139,7 @@ export class Draft {
   }
 
   private edit(path: Path, change: (parent: YAMLMap | YAMLSeq, step: string | number, document: Document) => void) {
-    const document = parse(this.text);
+    const document = this.document.clone();
     const container = (found: unknown, step: string | number): YAMLMap | YAMLSeq => {
       // An alias is copied, so that the edit does not reach the other places that share it.
       const node: unknown = isAlias(found)
@@ -157,12 +159,12 @@ export class Draft {
       parent = child;
     }
     change(parent, path.at(-1)!, document);
-    return new Draft(document.toString({ lineWidth: 0 }));
+    return new Draft(document.toString({ lineWidth: 0 }), document);
   }
 
-  /** One route with the connections: what the route's editor works on. */
-  only(route: string): Draft {
-    const document = parse(this.text);
+  /** One route of the server's export, with all that routes share: what the route's editor works on. */
+  static only(config: string, route: string): Draft {
+    const document = parse(withoutOtherRoutes(config, route));
     const routes = document.get("routes");
     if (isMap(routes)) routes.items = routes.items.filter(({ key }) => keyText(key) === route);
     const rank = ({ key }: { key: unknown }) => Number(keyText(key) !== "routes");
@@ -170,6 +172,14 @@ export class Draft {
     return new Draft(document.toString({ lineWidth: 0 }));
   }
 }
+
+/** Spares the parser hundreds of routes. Whatever is not written in plain block style is left for it. */
+const withoutOtherRoutes = (config: string, route: string) =>
+  config.replace(/(?<=^|\n)routes:\n(?: [^\n]*\n|\n)*/, (routes) =>
+    routes.replace(/(?<=\n) {2}([\w.-]+):[^\n]*\n(?: {3}[^\n]*\n|\n)*/g, (entry, name) =>
+      name === route ? entry : "",
+    ),
+  );
 
 const keyText = (key: unknown) => String(isScalar(key) ? key.value : key);
 
@@ -191,6 +201,10 @@ export function readValue(text: string): Value {
     return text;
   }
 }
+
+/** Items with commas between them. A comma in quotes, as in a mailbox's name, stays in its item. */
+export const readList = (text: string) =>
+  (text.match(/(?:"[^"]*"|[^,])+/g) ?? []).map((item) => item.trim()).filter(Boolean);
 
 /** The text that `readValue` reads as this value. */
 export const showValue = (value: Value | undefined) =>

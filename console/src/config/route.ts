@@ -82,13 +82,13 @@ export const addCondition = (draft: Draft, route: string, branch: number, path: 
       : { path, op: "equals", value: readValue(json) },
   );
 
-/** Makes another branch send to a destination too, without the first one's transform. */
+/** Makes another branch send to a destination too, without the first one's transform or `body_path`. */
 export function connect(draft: Draft, route: string, branch: number, target: Target) {
   if (target.uses.some((use) => use.branch === branch)) return draft;
   const existing = draft.get(destinationPath(route, target.uses[0]!)) ?? null;
   return draft.push(
     [...branchPath(route, branch), "to"],
-    target.connection ?? (isRecord(existing) ? { ...existing, transform: undefined } : existing),
+    target.connection ?? (isRecord(existing) ? { ...existing, transform: undefined, body_path: undefined } : existing),
   );
 }
 
@@ -118,11 +118,17 @@ export function addMapping(draft: Draft, transform: Path, path: string, chat: bo
   return draft.set([...transform, "map", freeName(name, draft.keys([...transform, "map"]))], path);
 }
 
+/** A branch that writes its own reply needs no destination. */
+export function leadsNowhere(draft: Draft, route: string, branch: number) {
+  const at = (...keys: string[]) => [...branchPath(route, branch), ...keys];
+  return !draft.list(at("to")).length && (!draft.get(at("respond")) || draft.get(at("respond", "pass_on")) === true);
+}
+
 /** A branch that leads nowhere yet is not valid. A stand-in lets the engine judge its conditions; a preview sends nothing. */
 export const previewable = (draft: Draft, route: string) =>
   branchNames(draft, route).reduce((next, _, branch) => {
     const to = [...branchPath(route, branch), "to"];
-    return next.list(to).length ? next : next.set(to, ["https://unconnected.invalid/"]);
+    return leadsNowhere(next, route, branch) ? next.set(to, ["https://unconnected.invalid/"]) : next;
   }, draft);
 
 /** The route keeps its id and URL, and the routes that feed it follow. */

@@ -4,9 +4,22 @@ import type { Path } from "../config/draft";
 import { Pairs } from "../config/Pairs";
 import { brand } from "../lib/format";
 import { Select } from "../ui/Fields";
-import { isAws, isChat } from "../ui/KindIcon";
+import { isAws, isChat, isMail } from "../ui/KindIcon";
 
-export const KINDS: Api["Kind"][] = ["http", "slack", "teams", "discord", "sqs", "sns", "eventbridge", "lambda"];
+export const KINDS: Api["Kind"][] = [
+  "http",
+  "slack",
+  "teams",
+  "discord",
+  "email",
+  "ses",
+  "sqs",
+  "sns",
+  "eventbridge",
+  "lambda",
+];
+
+export const SMTP_URL = "smtp://user:password@host:587";
 
 const AUTH: Record<string, { name: string; fields: [key: string, label: string][] }> = {
   bearer: { name: "Bearer token", fields: [] },
@@ -61,13 +74,25 @@ export function ConnectionFields({ name }: { name: string }) {
       ) : (
         <SecretSetting
           path={at("url")}
-          label={isChat(kind) ? "Webhook URL" : "URL"}
+          label={isChat(kind) ? "Webhook URL" : isMail(kind) ? "Mail server" : "URL"}
           type="text"
           autoComplete="off"
-          placeholder="https://"
+          placeholder={isMail(kind) ? SMTP_URL : "https://"}
           required
           hint="Stored encrypted. Only its host is shown again."
         />
+      )}
+      {isMail(kind) && (
+        <>
+          <TextSetting path={at("email", "from")} label="From" required />
+          <TextSetting path={at("email", "to")} as="list" label="To" required hint="With commas between addresses." />
+          <TextSetting
+            path={at("email", "subject")}
+            label="Subject"
+            placeholder="The route and the event’s type"
+            hint="With {{path}} for a field."
+          />
+        </>
       )}
       {kind === "http" && (
         <details>

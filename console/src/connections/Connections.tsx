@@ -179,7 +179,7 @@ export default function Connections() {
           {(all) =>
             all.length === 0 ? (
               <Empty icon={Plug} title="No connections yet">
-                Add an HTTP endpoint, a chat channel or an AWS service, and any route can send to it.
+                Add an HTTP endpoint, a chat channel, a mailbox or an AWS service, and any route can send to it.
               </Empty>
             ) : (
               <Table label="Connections" columns={["Connection", "Health", "Success, 30 days", "Waiting", ""]}>

@@ -1,11 +1,11 @@
 import { useState } from "react";
-import type { Draft, Value } from "../config/draft";
+import { readList, type Draft, type Value } from "../config/draft";
 import { freeName } from "../config/route";
 import { mustBeFree } from "../config/save";
 import { brand } from "../lib/format";
 import { Input, Select } from "../ui/Fields";
-import { isAws, isChat } from "../ui/KindIcon";
-import { KINDS } from "./ConnectionFields";
+import { isAws, isChat, isMail } from "../ui/KindIcon";
+import { KINDS, SMTP_URL } from "./ConnectionFields";
 
 interface Existing {
   connections: string[];
@@ -13,7 +13,7 @@ interface Existing {
 }
 
 function suggestName(kind: string, address: string) {
-  if (isChat(kind)) return kind;
+  if (isChat(kind) || isMail(kind)) return kind;
   const part = isAws(kind)
     ? address.split(/[:/]/).at(-1)
     : /\/\/(?:[^/@]*@)?(?:www\.)?([a-z][\w-]*)/i.exec(address)?.[1];
@@ -24,6 +24,8 @@ function suggestName(kind: string, address: string) {
 export function useNewDestination({ connections, routes }: Existing, taken = connections) {
   const [choice, setChoice] = useState("new:http");
   const [address, setAddress] = useState("");
+  const [from, setFrom] = useState("");
+  const [to, setTo] = useState("");
   const [typedName, setName] = useState("");
   const [sort = "", which = ""] = choice.split(":");
   const suggested = freeName(suggestName(which, address), taken);
@@ -39,7 +41,7 @@ export function useNewDestination({ connections, routes }: Existing, taken = con
             (kind) =>
               [
                 `new:${kind}`,
-                `New ${brand(kind)} ${kind === "http" ? "endpoint" : isChat(kind) ? "channel" : "destination (on AWS)"}`,
+                `New ${brand(kind)} ${kind === "http" ? "endpoint" : isChat(kind) ? "channel" : kind === "email" ? "destination (SMTP)" : "destination (on AWS)"}`,
               ] as const,
           ),
           ...connections.map((name) => [`connection:${name}`, `Connection: ${name}`] as const),
@@ -49,12 +51,18 @@ export function useNewDestination({ connections, routes }: Existing, taken = con
       {sort === "new" && (
         <>
           <Input
-            label={isAws(which) ? "ARN" : "Destination URL"}
+            label={isAws(which) ? "ARN" : isMail(which) ? "Mail server" : "Destination URL"}
             required
-            placeholder={isAws(which) ? "arn:aws:…" : "https://"}
+            placeholder={isAws(which) ? "arn:aws:…" : isMail(which) ? SMTP_URL : "https://"}
             value={address}
             onChange={setAddress}
           />
+          {isMail(which) && (
+            <div className="pair">
+              <Input label="From" required value={from} onChange={setFrom} />
+              <Input label="To" required value={to} onChange={setTo} />
+            </div>
+          )}
           <Input
             label="Connection name"
             placeholder={suggested}
@@ -75,6 +83,7 @@ export function useNewDestination({ connections, routes }: Existing, taken = con
       draft.set(["connections", name], {
         kind: which === "http" ? undefined : which,
         [isAws(which) ? "arn" : "url"]: address.trim(),
+        email: isMail(which) ? { from: from.trim(), to: readList(to) } : undefined,
       }),
       name,
     ];

@@ -3,7 +3,7 @@ import { useState } from "react";
 import { api, byId, ok, type Api } from "../api/client";
 import { useAction, useCanWrite, useEvent, useRoutes } from "../api/queries";
 import { curl } from "../lib/curl";
-import { bytes, moment, sentence } from "../lib/format";
+import { bytes, moment, ORIGINS, sentence } from "../lib/format";
 import { go, here, href } from "../lib/router";
 import { Status, Verified } from "../ui/Badge";
 import { Button, CopyButton } from "../ui/Button";
@@ -12,11 +12,14 @@ import { Facts } from "../ui/Layout";
 import { Loaded, Message, Notice } from "../ui/States";
 import { Body } from "./Body";
 import { ReplayWarning } from "./Bulk";
+import { Call } from "./Call";
 import { Delivery } from "./Delivery";
 import { Recover } from "./Recover";
 import { BranchTrace } from "./Trace";
 
 type Props = { event: Api["EventDetail"] };
+
+const UNSIGNED: Api["Origin"][] = ["schedule", "manual", "system", "aws", "poll"];
 
 function Actions({ event }: Props) {
   const [asking, setAsking] = useState(false);
@@ -43,13 +46,15 @@ function Actions({ event }: Props) {
         </Button>
       )}
       {canWrite && event.recoverable && route && <Recover route={route.name} />}
-      <CopyButton
-        disabled={event.body_truncated}
-        title="Signatures and credentials are not kept, so they are left out."
-        text={() => curl({ ...event, method: event.method ?? "POST", url })}
-      >
-        Copy as curl
-      </CopyButton>
+      {(route?.source ?? "webhook") === "webhook" && (
+        <CopyButton
+          disabled={event.body_truncated}
+          title="Signatures and credentials are not kept, so they are left out."
+          text={() => curl({ ...event, method: event.method ?? "POST", url })}
+        >
+          Copy as curl
+        </CopyButton>
+      )}
       {route && (
         <a className="button" href={href(["routes", route.name], { sample: event.id })}>
           <Workflow />
@@ -92,7 +97,11 @@ function Detail({ event }: Props) {
             ["Route", event.route ? <a href={href(["routes", event.route])}>{event.route}</a> : "None"],
             ["Received", <time title={event.received_at}>{moment(event.received_at)}</time>],
             ["Size", bytes(event.size)],
-            ["Sender", event.status !== "rejected" && <Verified is={event.verified} />],
+            ["Origin", sentence(ORIGINS[event.origin])],
+            [
+              "Sender",
+              event.status !== "rejected" && !UNSIGNED.includes(event.origin) && <Verified is={event.verified} />,
+            ],
             ["Rules", `Version ${event.config_version}`],
             ["Id", <span className="mono">{event.id}</span>],
             ["Related", event.type && <a href={href(["events"], { type: event.type })}>Events of this type</a>],
@@ -101,6 +110,7 @@ function Detail({ event }: Props) {
           ]}
         />
       </div>
+      <Call call={event} />
       {event.deliveries.length > 0 && <h3>Deliveries</h3>}
       {event.deliveries.map((delivery, index) => (
         <Delivery key={index} id={event.id} index={index} delivery={delivery} />

@@ -1,6 +1,6 @@
 import { memo } from "react";
 import type { Api } from "../api/client";
-import { bytes, moment } from "../lib/format";
+import { bytes, moment, ORIGINS } from "../lib/format";
 import { here } from "../lib/router";
 import { Status } from "../ui/Badge";
 
@@ -14,7 +14,7 @@ export const EventRow = memo(function EventRow({ event }: { event: Api["EventSum
       </span>
       <span className="type clip">
         <span className="mono">{event.type ?? event.id}</span>
-        {event.origin !== "webhook" && <small> {event.origin === "route" ? "forwarded" : event.origin}</small>}
+        {event.origin !== "webhook" && <small> {ORIGINS[event.origin]}</small>}
       </span>
       <span className="route clip">{event.route || "No route"}</span>
       <span className="to clip muted">{event.destinations.join(", ") || event.reason || "–"}</span>

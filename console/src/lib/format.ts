@@ -1,3 +1,5 @@
+import type { Api } from "../api/client";
+
 const numbers = new Intl.NumberFormat("en");
 const moments = new Intl.DateTimeFormat("en", {
   month: "short",
@@ -55,9 +57,44 @@ const BRANDS = [
   "HTTP",
   "SQS",
   "SNS",
+  "SES",
   "EventBridge",
 ];
 
 /** A provider or a kind of connection, as its maker spells it. */
 export const brand = (name: string) =>
   BRANDS.find((known) => known.toLowerCase() === name) ?? name.split("_").map(sentence).join(" ");
+
+export const SOURCES: Record<Api["SourceKind"], string> = {
+  webhook: "Webhooks",
+  schedule: "Schedule",
+  manual: "Manual runs",
+  system: "System events",
+  telegram: "Telegram bot",
+  eventbridge: "EventBridge",
+  sqs: "SQS",
+  dynamodb: "DynamoDB",
+};
+
+export const sourceName = ({ source, provider }: Api["RouteView"]) =>
+  source === "webhook" ? brand(provider) : SOURCES[source];
+
+export const ORIGINS: Record<Api["Origin"], string> = {
+  webhook: "webhook",
+  split: "split",
+  route: "forwarded",
+  replay: "replay",
+  recovery: "recovery",
+  schedule: "schedule",
+  manual: "manual",
+  system: "system",
+  aws: "AWS",
+  poll: "polled",
+};
+
+export const MISSES: Record<Api["Miss"], string> = {
+  not_found: "Unknown path",
+  method_not_allowed: "Wrong method",
+  unauthorized: "Bad signature",
+  invalid: "Invalid body",
+};

@@ -3,7 +3,15 @@
 import { Radio, Send } from "lucide-react";
 import { useState } from "react";
 import { api, named, ok, ownUrl, type Api } from "../api/client";
-import { useAction, useConnections, useLatestEvents, useProviders, useRoute, useRoutes } from "../api/queries";
+import {
+  useAction,
+  useCanWrite,
+  useConnections,
+  useLatestEvents,
+  useProviders,
+  useRoute,
+  useRoutes,
+} from "../api/queries";
 import { routePath } from "../config/route";
 import { changeConfig } from "../config/save";
 import { useNewDestination } from "../connections/NewDestination";
@@ -16,6 +24,7 @@ import { Button, CopyButton, CopyField } from "../ui/Button";
 import { Input } from "../ui/Fields";
 import { Card, Page } from "../ui/Layout";
 import { Failure, Loaded, Notice } from "../ui/States";
+import { Run } from "./Run";
 
 type Props = { route: Api["RouteView"] };
 
@@ -133,6 +142,7 @@ function Destination({ route }: Props) {
 
 function Steps({ route }: Props) {
   const events = useLatestEvents(3, route.name).data?.data ?? [];
+  const canWrite = useCanWrite();
   const [secret, setSecret] = useState<string>();
   const activate = useAction(() => ok(api.POST("/routes/{name}/resume", { ...named(route.name), body: {} })));
   const [routed, active] = [route.branches > 0, route.status === "active"];
@@ -140,16 +150,18 @@ function Steps({ route }: Props) {
   const step = (done: boolean) => ({ className: done ? "done" : undefined });
   return (
     <ol className="steps">
-      <li {...step(events.length > 0)}>
-        <Card title={`Give this URL to ${route.provider === "generic" ? "the sender" : brand(route.provider)}`}>
-          {route.url ? (
-            <CopyField label="inbound URL" value={route.url} />
-          ) : (
-            <p className="muted">A read-only token cannot see the URL.</p>
-          )}
-          <Secret route={route} onSaved={setSecret} />
-        </Card>
-      </li>
+      {route.source === "webhook" && (
+        <li {...step(events.length > 0)}>
+          <Card title={`Give this URL to ${route.provider === "generic" ? "the sender" : brand(route.provider)}`}>
+            {route.url ? (
+              <CopyField label="inbound URL" value={route.url} />
+            ) : (
+              <p className="muted">A read-only token cannot see the URL.</p>
+            )}
+            <Secret route={route} onSaved={setSecret} />
+          </Card>
+        </li>
+      )}
       <li {...step(events.some(({ status }) => status !== "rejected"))}>
         <Card title="Watch the first event arrive">
           <div aria-live="polite">
@@ -163,6 +175,11 @@ function Steps({ route }: Props) {
             )}
           </div>
           {route.url && canTest && <TestEvent url={route.url} secret={secret} />}
+          {canWrite && route.source !== "webhook" && (
+            <div>
+              <Run route={route.name} />
+            </div>
+          )}
         </Card>
       </li>
       <li {...step(routed)}>
@@ -214,7 +231,7 @@ export default function Setup({ name }: { name: string }) {
         route.data && (
           <>
             <Status of={route.data.status} />
-            <Verified is={route.data.verified} />
+            {route.data.source === "webhook" && <Verified is={route.data.verified} />}
           </>
         )
       }

@@ -1,7 +1,7 @@
 import { Trash2 } from "lucide-react";
 import { api, named, ok } from "../api/client";
 import { useAction, useCanWrite, useRoutes } from "../api/queries";
-import { brand } from "../lib/format";
+import { sourceName } from "../lib/format";
 import { Button } from "../ui/Button";
 import { Ago, Card, Table } from "../ui/Layout";
 import { Empty, Loaded } from "../ui/States";
@@ -18,16 +18,16 @@ export function DeletedRoutes() {
           all.length === 0 ? (
             <Empty icon={Trash2} title="No deleted routes" />
           ) : (
-            <Table label="Deleted routes" columns={["Route", "Provider", "Deleted", ""]}>
-              {all.map(({ id, name, provider, deleted_at }) => (
-                <tr key={id}>
-                  <td className="name">{name}</td>
-                  <td>{brand(provider)}</td>
-                  <td className="muted">{deleted_at && <Ago time={deleted_at} />}</td>
+            <Table label="Deleted routes" columns={["Route", "Source", "Deleted", ""]}>
+              {all.map((route) => (
+                <tr key={route.id}>
+                  <td className="name">{route.name}</td>
+                  <td>{sourceName(route)}</td>
+                  <td className="muted">{route.deleted_at && <Ago time={route.deleted_at} />}</td>
                   <td>
                     <div className="row end">
                       {canWrite && (
-                        <Button disabled={restore.isPending} onClick={() => restore.mutate(id)}>
+                        <Button disabled={restore.isPending} onClick={() => restore.mutate(route.id)}>
                           Restore
                         </Button>
                       )}

@@ -1,4 +1,4 @@
-import { useEffect, type ReactNode } from "react";
+import { Children, useDeferredValue, useEffect, type ReactNode } from "react";
 import { moment, relative } from "../lib/format";
 import { useNow } from "../lib/hooks";
 import type { Tone } from "./Badge";
@@ -49,6 +49,8 @@ export function Card({ title, about, actions, className = "", children }: Titled
 }
 
 export function Table({ label, columns, children }: { label: string; columns: string[]; children: ReactNode }) {
+  // The first screenful is painted before the rest is rendered.
+  const rows = Children.toArray(children).slice(0, useDeferredValue(Infinity, 30));
   // On a phone each row is a card, whose cells take their captions from these.
   const captions = Object.fromEntries(columns.map((name, at) => [`--column-${at + 1}`, JSON.stringify(name)]));
   return (
@@ -61,7 +63,7 @@ export function Table({ label, columns, children }: { label: string; columns: st
             ))}
           </tr>
         </thead>
-        <tbody>{children}</tbody>
+        <tbody>{rows}</tbody>
       </table>
     </div>
   );
