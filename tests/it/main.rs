@@ -5,10 +5,12 @@
 
 mod app;
 mod conformance;
+mod desk;
 mod generated;
 mod guard;
 mod holds;
 mod properties;
 mod retention;
+mod sources;
 mod stored_formats;
 mod vectors;

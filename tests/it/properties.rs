@@ -27,7 +27,7 @@ static VALID: LazyLock<Vec<(Gate, Vector)>> = LazyLock::new(|| {
     vectors().into_iter().filter(|vector| vector.valid).map(|vector| (vector.gate(), vector)).collect()
 });
 
-fn settings() -> ProptestConfig {
+pub(crate) fn settings() -> ProptestConfig {
     let given = ProptestConfig::default();
     ProptestConfig {
         rng_seed: if let RngSeed::Random = given.rng_seed { RngSeed::Fixed(1) } else { given.rng_seed },

@@ -88,11 +88,11 @@ fn idle() -> f64 {
     use price::*;
     let function = |seconds: f64| INVOCATION + seconds * FUNCTION_SECOND + 400.0 / GB * LOGS_GB;
     let reconcile =
-        function(0.5) + 5.0 * S3_GET + 5.0 * S3_PUT_OR_LIST + 6.0 * READ_UNIT + WRITE_UNIT + 6.0 * SQS_REQUEST;
-    let readings = 3.0 * S3_GET + 4.0 * READ_UNIT + 3.0 * SQS_REQUEST;
+        function(0.5) + 5.0 * S3_GET + 5.0 * S3_PUT_OR_LIST + 37.0 * READ_UNIT + WRITE_UNIT + 4.0 * SQS_REQUEST;
+    let readings = 2.0 * S3_GET + 2.0 * READ_UNIT + 2.0 * SQS_REQUEST;
     // Lambda keeps five pollers on each of two queues, and each asks three times a minute.
     let minute = function(0.1) + 3.0 * S3_GET + 30.0 * SQS_REQUEST + (reconcile + readings) / 5.0;
-    minute * MINUTES_A_MONTH + 2.0 * SECRET_MONTH + 3.0 * METRIC_MONTH + 9.0 * ALARM_MONTH
+    minute * MINUTES_A_MONTH + 2.0 * SECRET_MONTH + 3.0 * METRIC_MONTH + 10.0 * ALARM_MONTH
 }
 
 impl Cost {

@@ -11,7 +11,7 @@ use hookweir_core::{
 };
 use hookweir_engine::{
     catalog::{AccountView, Applied, Caller},
-    operate::{ConnectionView, EventDetail, RouteView},
+    operate::{ConnectionView, EventDetail, EventSummary, RouteView},
     recovery::SystemStatus,
     row::Status,
 };
@@ -66,7 +66,10 @@ struct Report {
 
 impl Report {
     fn note(&mut self, stage: &'static str, at_worst: Verdict, found: Result<String>, fix: &'static str) -> bool {
-        let is_ok = found.is_ok();
+        let is_storage = |stage: &str| ["log", "queue", "store"].contains(&stage);
+        let follows = self.stages.iter().any(|above| above.verdict == Verdict::Broken && is_storage(above.stage));
+        let (is_ok, fix) =
+            (found.is_ok(), if follows && !is_storage(stage) { "mend the stages above first" } else { fix });
         self.stages.push(match found {
             Ok(detail) => Stage { stage, verdict: Verdict::Ok, detail, fix: None },
             Err(error) => Stage { stage, verdict: at_worst, detail: format!("{error:#}"), fix: Some(fix) },
@@ -170,7 +173,7 @@ impl Doctor {
         let delivered = event.and_then(|EventDetail { event, .. }| match event.status {
             Status::Delivered if event.body == Some(body) => Ok("the canary was logged, routed and delivered".into()),
             Status::Delivered => bail!("the canary was delivered, but the log does not have it"),
-            status => bail!("the canary is {status} after {patience:?} {}", event.reason.unwrap_or_default()),
+            status => bail!("it is {status}: {}", event.reason.unwrap_or_else(|| format!("still, after {patience:?}"))),
         });
         let fix = "on AWS, check that the consumer's two queue mappings are enabled, then read its log and throttles";
         report.need("consumer", delivered.map_err(|error| anyhow!("the canary did not get through: {error}")), fix)
@@ -180,7 +183,7 @@ impl Doctor {
         let (config, routes): (ConfigView, List<RouteView>) =
             (client.get(&["config"]).await?, client.get(&["routes"]).await?);
         let ailing = ailing(client).await?;
-        let mut heard = Vec::new();
+        let (mut heard, mut why) = (Vec::new(), String::new());
         for view in routes.data.iter().filter(|view| view.source == SourceKind::System && view.status == "active") {
             let Some(route) = config.config.routes.get(&view.name) else { continue };
             let kinds = route.source.system.iter().flat_map(|kinds| kinds.iter());
@@ -193,21 +196,28 @@ impl Doctor {
             let works = |id: &String| ailing.iter().all(|connection| connection.id != *id);
             let mut is_heard = targets.any(|to| to.0.connection.iter().chain(&to.0.id).all(works));
             if self.test_alerts {
-                is_heard = test_alert(client, &view.name, *kind, self.timeout.0).await? == Status::Delivered;
+                let test = test_alert(client, &view.name, *kind, self.timeout.0).await?;
+                is_heard = test.status == Status::Delivered;
+                why = format!(
+                    "; the test alert {} is {}: {}",
+                    test.id,
+                    test.status,
+                    test.reason.as_deref().unwrap_or("no reason yet")
+                );
             }
             heard.extend(is_heard.then_some(view.name.as_str()));
         }
-        ensure!(!heard.is_empty(), "no route for system events reaches a working destination, so nobody is told");
+        ensure!(!heard.is_empty(), "no route for system events reaches a working destination, so nobody is told{why}");
         let how = if self.test_alerts { "a test alert was delivered by" } else { "sent (try --test-alerts) by" };
         Ok(format!("{how} the route {}", heard.join(", ")))
     }
 }
 
-async fn test_alert(client: &Client, route: &str, kind: SystemEvent, patience: Duration) -> Result<Status> {
+async fn test_alert(client: &Client, route: &str, kind: SystemEvent, patience: Duration) -> Result<EventSummary> {
     let body: Value =
         json!({ "type": kind, "message": "This is a test alert from `hookweir doctor`.", "count": 1, "at": now() });
     let Fired { id } = client.post(&["routes", route, "run"], &json!({ "body": body.to_string() })).await?;
-    Ok(wait_for(client, id, patience, |status| status != Status::Queued).await?.event.status)
+    Ok(wait_for(client, id, patience, |status| status != Status::Queued).await?.event)
 }
 
 async fn ailing(client: &Client) -> Result<Vec<ConnectionView>> {

@@ -203,6 +203,11 @@ impl Judgement {
             (_, Some(answer)) => {
                 return Ok(say!("A handshake. It is answered {} {}, and not forwarded.", answer.status, answer.body));
             }
+            _ if self.explanation.call.miss.is_some()
+                && !self.explanation.branches.iter().any(|branch| branch.matched) =>
+            {
+                say!("Not routed: it passes verification, but it is a miss and no branch takes it.")
+            }
             _ => say!("Accepted{}.", if is_verified { ": the signature is right" } else { " unverified" }),
         }
         if let Some(event_type) = &self.explanation.event_type {

@@ -129,10 +129,11 @@ impl Serve {
             allowed: self.admin_allow,
         }))
         .merge(hookweir_inbound::router(inbound.clone()));
-        let worker = Worker::start(local, engine).await?;
+        let (ingest, worker) = (engine.ingest.clone(), Worker::start(local, engine).await?);
         worker.start_chores();
         let stop = async move {
             tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+            ingest.stop_waiting();
         };
         tokio::spawn(server::serve(listener, inbound, rest, stop)).await?;
         tracing::info!("stopping: delivering what is due");

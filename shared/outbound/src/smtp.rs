@@ -6,7 +6,7 @@ use hookweir_core::destination::Outgoing;
 use hookweir_engine::ports::{Reply, SendError};
 use lettre::{
     Message,
-    message::header::ContentType,
+    message::header::{ContentType, HeaderName, HeaderValue},
     transport::smtp::{
         self,
         authentication::{Credentials, Mechanism},
@@ -28,6 +28,10 @@ fn message(mail: Outgoing) -> Result<Message, Box<dyn std::error::Error>> {
         .from(header("from").parse()?)
         .subject(header("subject"))
         .message_id(Some(id))
+        .raw_header(HeaderValue::new(
+            HeaderName::new_from_ascii_str("Hookweir-Event-Id"),
+            header("hookweir-event-id").into(),
+        ))
         .header(ContentType::parse(header("content-type"))?);
     for address in mail.headers.all("to") {
         message = message.to(address.parse()?);
@@ -60,7 +64,8 @@ async fn converse(url: &Url, host: &str, addresses: &[SocketAddr], message: &Mes
     let at_once = (url.scheme() == "smtps").then(tls).transpose()?;
     let mut connection = AsyncSmtpConnection::connect_tokio1(addresses, None, &hello, at_once, None).await?;
     // A server that offers no STARTTLS is an error and not a reason to go on, since anyone on the way can strip the offer.
-    let may_be_plain = url.query() == Some("tls=none") || addresses.iter().all(|address| address.ip().is_loopback());
+    let may_be_plain =
+        url.query().map_or_else(|| addresses.iter().all(|address| address.ip().is_loopback()), |tls| tls == "tls=none");
     if !connection.is_encrypted() && !may_be_plain {
         connection.starttls(tls()?, &hello).await?;
     }

@@ -51,7 +51,7 @@ impl Config {
             Gate::check(&route.source, &place.key("source"), &mut problems);
             self.check_destinations(route, &place, &mut problems);
             check_flow(route, &place, &mut problems);
-            super::feed::check(route, target, &place, &mut problems);
+            super::feed::check(route, self, target, &place, &mut problems);
             Desk::check(route, &place, &mut problems);
             match Rules::compile(name, route, self) {
                 Ok(rules) => rules.check_samples(&route.samples, &place.key("samples"), &mut problems),

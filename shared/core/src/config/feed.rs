@@ -1,5 +1,7 @@
 //! Sources that are not webhooks.
 
+use std::collections::HashSet;
+
 use croner::{
     Cron,
     parser::{CronParser, Seconds, Year},
@@ -8,7 +10,7 @@ use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Place, Problems, Route, Secret, Source, Target, check::AWS_ONLY};
+use super::{Config, Connection, Kind, Place, Problems, Route, Secret, Source, Target, check::AWS_ONLY};
 use crate::{text::is_default, time::Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -141,20 +143,55 @@ impl Source {
     }
 }
 
-pub(super) fn check(route: &Route, target: Target, route_place: &Place, problems: &mut Problems) {
+/// No hop header survives a queue or a bus, so this loop is caught here or not at all.
+fn feeds_itself(route: &Route, config: &Config) -> bool {
+    let hears_own_events = route
+        .source
+        .eventbridge
+        .iter()
+        .flat_map(|names| names.iter())
+        .any(|name| ["*", "hookweir"].contains(&name.trim()));
+    let is_source = |connection: &Connection| match connection.kind {
+        Kind::Sqs => connection.arn.as_deref() == route.source.sqs.as_deref().map(str::trim),
+        kind => kind == Kind::Eventbridge && hears_own_events,
+    };
+    let (mut reached, mut seen) = (vec![route], HashSet::new());
+    while let Some(route) = reached.pop() {
+        for to in route.branches.iter().flat_map(|branch| branch.to.iter()).map(|to| &to.0) {
+            if to.connection.as_ref().and_then(|name| config.connections.get(name)).is_some_and(is_source) {
+                return true;
+            }
+            reached
+                .extend(to.route.as_ref().filter(|name| seen.insert(*name)).and_then(|name| config.routes.get(name)));
+        }
+    }
+    false
+}
+
+pub(super) fn check(route: &Route, config: &Config, target: Target, route_place: &Place, problems: &mut Problems) {
     let (source, kind) = (&route.source, route.source.kind());
     let place = route_place.key("source").key(kind.name());
     let is_arn = |arn: &Option<String>, service: &str, start: &str| {
         let parts: Vec<_> = arn.iter().flat_map(|arn| arn.trim().split(':')).collect();
-        matches!(parts[..], ["arn", _, name, _, _, resource, ..] if name == service && resource.starts_with(start))
+        matches!(parts[..], ["arn", _, name, _, _, resource, ..] if name == service && resource.len() > start.len() && resource.starts_with(start))
     };
-    let is_http = |url: &String| url::Url::parse(url).is_ok_and(|url| url.scheme().starts_with("http"));
+    let is_http = |url: &String| {
+        url::Url::parse(url).is_ok_and(|url| {
+            let is_bare = url.query().is_none()
+                && url.fragment().is_none()
+                && url.username().is_empty()
+                && url.password().is_none();
+            ["http", "https"].contains(&url.scheme()) && is_bare
+        })
+    };
+    let is_name = |name: &String| name.trim() == "*" || !(name.trim().is_empty() || name.contains('*'));
     let verdict = match kind {
         SourceKind::Webhook => return,
         _ if source.kinds().count() > 1 => Err("a route has one source; make a route for each".into()),
         _ if kind.is_aws() && target == Target::OneMachine => {
             Err(format!("this source is read with the deployment's IAM role, {AWS_ONLY}"))
         }
+        _ if feeds_itself(route, config) => Err("the route sends to what it reads from, which would never end".into()),
         SourceKind::Schedule => source.schedule.iter().try_for_each(|schedule| {
             let never = || "this day never comes; check the day and the month".to_owned();
             schedule.ticks_until(Time::from_seconds(1 << 31))?.next().map(drop).ok_or_else(never)
@@ -162,8 +199,10 @@ pub(super) fn check(route: &Route, target: Target, route_place: &Place, problems
         SourceKind::System if source.system.iter().all(|kinds| kinds.is_empty()) => {
             Err("list the kinds of event, like [delivery_failed, breaker_opened]".into())
         }
-        SourceKind::Eventbridge if source.eventbridge.iter().all(|names| names.is_empty()) => {
-            Err("list the events' sources, like [aws.s3], or \"*\" for all".into())
+        SourceKind::Eventbridge
+            if source.eventbridge.iter().all(|names| names.is_empty() || !names.iter().all(is_name)) =>
+        {
+            Err("list the events' sources, in full like [aws.s3], or \"*\" for all".into())
         }
         SourceKind::Sqs if !is_arn(&source.sqs, "sqs", "") => {
             Err("give the queue's ARN, like arn:aws:sqs:us-east-1:123456789012:orders".into())
@@ -174,10 +213,15 @@ pub(super) fn check(route: &Route, target: Target, route_place: &Place, problems
         SourceKind::Telegram => source.telegram.iter().try_for_each(|bot| {
             let fits = |byte: u8| byte.is_ascii_alphanumeric() || b":_-".contains(&byte);
             match bot.token.text().map(str::trim) {
-                Some(token) if !token.contains(':') || !token.bytes().all(fits) => {
+                Some(token)
+                    if token.split_once(':').is_none_or(|(id, _)| id.parse::<u64>().is_err())
+                        || !token.bytes().all(fits) =>
+                {
                     Err("paste the bot's `token` alone: digits, a colon, then letters and digits".into())
                 }
-                _ if !bot.api_url.iter().all(is_http) => Err("write `api_url` like https://bots.example.com".into()),
+                _ if !bot.api_url.iter().all(is_http) => {
+                    Err("write `api_url` like https://bots.example.com, without a login or a query".into())
+                }
                 _ => Ok(()),
             }
         }),

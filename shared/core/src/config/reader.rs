@@ -133,11 +133,13 @@ fn locate(tree: &Node, place: &Place) -> (u64, bool) {
 pub(super) fn home_of(key: &str) -> Option<String> {
     let home = match key {
         "provider" | "split" | "dedupe" | "allow_ips" | "public_url" | "verify_token" => "a route's `source`",
-        "when" | "to" | "match" => "an item of a route's `branches`",
+        "schedule" | "manual" | "system" | "eventbridge" | "sqs" | "dynamodb" | "telegram" => "a route's `source`",
+        "body_path" => "an item of a branch's `to`",
+        "when" | "to" | "match" | "respond" | "handles" => "an item of a route's `branches`",
         "base" | "map" | "static" | "redact" | "rename" | "template" => "`transform`",
         "attempts" | "delays" => "a connection's `retry`",
         "retry" | "timeout" | "auth" => "a named connection",
-        "source" | "coalesce" | "order" | "max_waiting" => "a route",
+        "source" | "coalesce" | "order" | "max_waiting" | "endpoints" | "reply" | "cors" | "form" => "a route",
         _ => return None,
     };
     Some(format!("it belongs under {home}"))

@@ -276,6 +276,10 @@ impl<'de> Deserializer<'de> for &Node {
         if matches!(self.shape, Shape::Null) { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
+    fn deserialize_u16<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+        self.deserialize_u32(visitor)
+    }
+
     fn deserialize_u32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
         let number = self.to_json().scalar().and_then(|text| text.trim().parse().ok());
         visitor.visit_u32(number.ok_or_else(|| Mistake::custom("expected a whole number, such as 5"))?)
@@ -323,7 +327,7 @@ impl<'de> Deserializer<'de> for &Node {
     }
 
     serde::forward_to_deserialize_any! {
-        i8 i16 i32 i64 u8 u16 u64 f32 f64 char str string bytes byte_buf unit unit_struct tuple tuple_struct identifier
+        i8 i16 i32 i64 u8 u64 f32 f64 char str string bytes byte_buf unit unit_struct tuple tuple_struct identifier
         ignored_any
     }
 }

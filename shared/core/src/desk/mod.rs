@@ -36,8 +36,8 @@ pub struct DeskSettings {
     pub form: Form,
     /// The misses that some branch takes.
     pub handles: Vec<Miss>,
-    /// How long callers are held, if some branch responds.
-    pub responds_within: Option<Span>,
+    /// The branches that respond, and how long each may hold a caller.
+    deadlines: Vec<(u16, Span)>,
     endpoints: Vec<EndpointRow>,
     schema: Option<Json>,
     /// The named schemas that the route uses.
@@ -49,9 +49,10 @@ impl DeskSettings {
     pub fn of(name: &str, route: &Route, schemas: &IndexMap<String, Json>) -> Option<DeskSettings> {
         let branches = || route.branches.iter().filter(|branch| branch.enabled != Some(false));
         let usual = || Provider::of(&route.source).ok()?.patience;
-        let within = branches()
-            .filter_map(|branch| branch.respond.as_ref())
-            .map(|respond| respond.within.or_else(usual).unwrap_or(Span(SECOND * 10)));
+        let deadlines = route.branches.iter().zip(0..=u16::MAX).filter_map(|(branch, index)| {
+            let respond = branch.respond.as_ref().filter(|_| branch.enabled != Some(false))?;
+            Some((index, respond.within.or_else(usual).unwrap_or(Span(SECOND * 10))))
+        });
         let of_rows =
             route.endpoints.iter().filter_map(|row| if let Either::Long(row) = row { Some(row) } else { None });
         let named = of_rows.flat_map(|row| &row.schema).chain(&route.schema).filter_map(Json::as_str);
@@ -65,12 +66,18 @@ impl DeskSettings {
             cors: route.cors.iter().map(|origin| origin.trim().trim_end_matches('/').to_lowercase()).collect(),
             form: route.form.clone().unwrap_or_default(),
             handles: branches().flat_map(|branch| branch.handles.iter().copied()).collect(),
-            responds_within: within.max(),
+            deadlines: deadlines.collect(),
             endpoints: route.endpoints.clone(),
             schema: route.schema.clone(),
             schemas: named.map(|(name, schema)| (name.clone(), schema.clone())).collect(),
         };
         (settings != DeskSettings::default()).then(|| DeskSettings { name: name.into(), ..settings })
+    }
+
+    /// How long a caller is held for this branch's reply, or for any branch's.
+    pub fn responds_within(&self, branch: Option<u16>) -> Option<Duration> {
+        let deadlines = self.deadlines.iter().filter(|(own, _)| branch.is_none_or(|branch| branch == *own));
+        deadlines.map(|(_, within)| within.0).max()
     }
 }
 
@@ -211,7 +218,25 @@ impl Desk {
         };
         let is_page = |text: &String| url::Url::parse(text).is_ok_and(|url| url.scheme().starts_with("http"));
         let form = route.form.clone().unwrap_or_default();
+        let handles = |miss| route.branches.iter().any(|branch| branch.handles.contains(&miss));
+        let has_schema =
+            route.schema.is_some() || route.endpoints.iter().any(|row| endpoints::fields(row).schema.is_some());
         let faults = [
+            (
+                "branches",
+                handles(Miss::Invalid) && !has_schema,
+                "a branch handles `invalid`, and the route has no `schema`",
+            ),
+            (
+                "branches",
+                (handles(Miss::NotFound) || handles(Miss::MethodNotAllowed)) && route.endpoints.is_empty(),
+                "a branch handles requests that miss the route's `endpoints`, and it has none",
+            ),
+            (
+                "branches",
+                route.source.split.is_some() && route.branches.iter().any(|branch| branch.respond.is_some()),
+                "a batch is split into many events, so none of them can `respond`; use the route's `reply`",
+            ),
             ("cors", !route.cors.iter().all(is_origin), "list origins like https://example.com, or \"*\" for any"),
             ("form", !form.redirect.iter().all(is_page), "write `redirect` like https://example.com/thanks"),
             (
@@ -251,6 +276,11 @@ impl FixedReply {
             Some(204 | 304) if self.body.is_some() => Err("a reply with this status has no `body`".into()),
             _ if !self.content_type.iter().all(is_type) => Err("write `content_type` like text/xml".into()),
             _ if self.content_type.is_some() && self.body.is_none() => Err("`content_type` goes with `body`".into()),
+            _ if self.body.as_ref().is_some_and(|body| body.as_str().is_none())
+                && !self.content_type().contains("json") =>
+            {
+                Err("this `body` is sent as JSON; for another content type, write it as text".into())
+            }
             _ if self.body.as_ref().is_some_and(|body| body.to_text().len() > limits::RESPONSE_BYTES) => {
                 Err("the body is over 128 KB".into())
             }

@@ -1,6 +1,6 @@
 //! The OpenAPI document of a route's endpoints.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -24,9 +24,15 @@ impl Desk {
             document["components"]["securitySchemes"]["caller"] = scheme;
             document["security"] = json!([{ "caller": [] }]);
         }
-        let mut ids = HashSet::new();
+        let (mut ids, mut spellings) = (HashSet::new(), HashMap::new());
         for (row, endpoint) in self.endpoints.iter().enumerate() {
-            let parameters = endpoint.segments.iter().filter_map(|segment| match segment {
+            // OpenAPI allows one spelling of paths that differ only in their parameters' names.
+            let fixed = endpoint
+                .segments
+                .iter()
+                .map(|segment| if let Segment::Fixed(text) = segment { Some(text) } else { None });
+            let first = *spellings.entry(fixed.collect::<Vec<_>>()).or_insert(endpoint);
+            let parameters = first.segments.iter().filter_map(|segment| match segment {
                 Segment::Parameter(name) => {
                     Some(json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } }))
                 }
@@ -37,7 +43,7 @@ impl Desk {
                 endpoint.method.as_deref().map_or(vec!["GET", "POST", "PUT", "PATCH", "DELETE"], |own| vec![own]);
             for method in methods {
                 // An earlier row has this method and path, and wins.
-                if !document["paths"][&endpoint.path][method.to_lowercase()].is_null() {
+                if !document["paths"][&first.path][method.to_lowercase()].is_null() {
                     continue;
                 }
                 let mut operation = json!({
@@ -52,7 +58,7 @@ impl Desk {
                     document["components"]["schemas"][name] = schema;
                     operation["requestBody"] = json!({ "required": true, "content": { "application/json": body } });
                 }
-                document["paths"][&endpoint.path][method.to_lowercase()] = operation;
+                document["paths"][&first.path][method.to_lowercase()] = operation;
             }
         }
         document

@@ -35,6 +35,7 @@ impl Schema {
         let options = jsonschema::options()
             .offline()
             .should_validate_formats(true)
+            .should_ignore_unknown_formats(false)
             .with_pattern_options(PatternOptions::regex().size_limit(limits::REGEX_BYTES));
         let validator = options.build(&document).map_err(|error| {
             format!("this is not a JSON Schema: {} (at #{})", shorten(&error.to_string(), 300), error.instance_path())
@@ -88,7 +89,14 @@ fn read_fields_as_typed(form: &mut Value, schema: &Value) {
 fn read_as_typed(value: &mut Value, schema: &Value) {
     match (schema["type"].as_str(), value.as_str()) {
         (Some("integer" | "number"), Some(text)) => {
-            *value = text.trim().parse().map_or_else(|_| text.into(), Value::Number);
+            let fraction = || serde_json::Number::from_f64(text.trim().parse().ok()?);
+            *value = text
+                .trim()
+                .parse::<i64>()
+                .ok()
+                .map(Into::into)
+                .or_else(fraction)
+                .map_or_else(|| text.into(), Value::Number);
         }
         (Some("boolean"), Some(text @ ("true" | "on" | "false"))) => *value = (text != "false").into(),
         (Some("array"), text) => {
@@ -97,6 +105,8 @@ fn read_as_typed(value: &mut Value, schema: &Value) {
             }
             value.as_array_mut().into_iter().flatten().for_each(|item| read_as_typed(item, &schema["items"]));
         }
+        // A browser counts a line break as one character, and sends two.
+        (_, Some(text)) => *value = text.replace("\r\n", "\n").into(),
         _ => {}
     }
 }

@@ -18,7 +18,8 @@ pub(super) fn url(text: &str, kind: Kind) -> Result<(), String> {
                 && url.has_host()
                 && url.path().len() <= 1
                 && url.fragment().is_none()
-                && url.query().is_none_or(|query| query == "tls=none")
+                && url.query().is_none_or(|query| ["tls=none", "tls=required"].contains(&query))
+                && (url.password().is_none() || !url.username().is_empty())
         };
         let fits = !Template::is_template(text) && url::Url::parse(text).is_ok_and(is_server);
         let fix = "write it like smtp://USER:PASSWORD@HOST:587 or smtps://HOST, with / ? # and % in a password percent-encoded";

@@ -26,6 +26,13 @@ impl Email {
             return Err("`to` takes 1 to 50 addresses".into());
         }
         for address in self.to.iter().chain([&self.from]) {
+            if Template::is_template(address) {
+                return Err("an address takes no template, so that a payload cannot choose who is mailed".into());
+            }
+            let name = address.trim().split_once('<').map_or("", |(name, _)| name.trim());
+            if !name.starts_with('"') && name.contains([',', ';', ':', '(', ')', '@', '[', ']', '"']) {
+                return Err(format!("put the name in `{address}` in double quotes"));
+            }
             if address.contains(char::is_control) || EmailAddress::from_str(address.trim()).is_err() {
                 return Err(format!("`{address}` is not an address; write it like ops@example.com"));
             }
@@ -44,12 +51,18 @@ impl Email {
                 format!("[{}] {what}", event.route).replace(char::is_control, " ")
             }
         };
+        // Mail programs would decode what looks like an encoded word, line breaks and all.
+        let subject = subject.replace("=?", "= ?");
         let is_written = content.body != record.body;
         let plain = crate::payload::inflate(&content.headers, &content.body, crate::limits::BODY_BYTES);
         let plain = plain.map_err(|error| error.to_string())?;
         let text = std::str::from_utf8(&plain).map_err(|_| "the body is not text, so it cannot be mailed")?;
+        let is_as_written = is_written && content.headers.media_type().starts_with("text/");
         let json = Json::parse(plain.clone()).ok().filter(|json| {
-            plain.len() <= READABLE_BYTES && json.members().is_some() && json.map_strings(&str::to_owned).is_ok()
+            !is_as_written
+                && plain.len() <= READABLE_BYTES
+                && json.members().is_some()
+                && json.map_strings(&str::to_owned).is_ok()
         });
         // Only the config's own markup is shown as markup, never a sender's.
         let is_html = is_written && content.headers.media_type() == "text/html";

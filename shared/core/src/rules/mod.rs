@@ -228,7 +228,7 @@ impl CompiledBranch {
             fallback: branch.fallback,
             endpoints: branch.endpoint.iter().map(|name| name.trim().into()).collect(),
             handles: branch.handles.to_vec(),
-            responder: Responder::compile(branch, provider, &place.key("respond"), problems),
+            responder: Responder::compile(branch, config, provider, &place.key("respond"), problems),
             when,
             shapes,
             targets,

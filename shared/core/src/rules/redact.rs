@@ -28,7 +28,11 @@ impl Redaction {
         let mut event = original.clone();
         for root in [Root::Body, Root::Request, Root::Event] {
             if root == Root::Body || self.0.iter().any(|(path, _)| path.root == root) {
-                let redacted = self.value(event.root(root).clone(), root, event.lists(root))?;
+                let mut redacted = self.value(event.root(root).clone(), root, event.lists(root))?;
+                // The path spells out its parameters.
+                if root == Root::Request && redacted.get("params") != event.root(root).get("params") {
+                    redacted.get_mut("path").into_iter().for_each(|path| *path = "***".into());
+                }
                 event.replace(root, redacted);
             }
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Planned, Rules, redact::Redaction, shape::Static};
 use crate::{
-    config::{Branch, FixedReply, Place, Problems},
+    config::{Branch, Config, Destination, FixedReply, Place, Problems},
     destination::Chat,
     event::Event,
     json::Json,
@@ -39,6 +39,7 @@ pub enum Response {
 impl Responder {
     pub(super) fn compile(
         branch: &Branch,
+        config: &Config,
         provider: &Provider,
         place: &Place,
         problems: &mut Problems,
@@ -49,6 +50,12 @@ impl Responder {
             content_type: respond.content_type.clone(),
             body: respond.body.clone(),
         };
+        let is_mail = |to: &Destination| {
+            to.0.connection
+                .as_ref()
+                .and_then(|name| config.connections.get(name))
+                .is_some_and(|named| named.email.is_some())
+        };
         let verdict = match branch.to.first() {
             _ if respond.within.is_some_and(|within| !(SECOND / 10..=MINUTE).contains(&within.0)) => {
                 Err("`within` must be from 100ms to 60s".into())
@@ -57,8 +64,8 @@ impl Responder {
             _ if reply != FixedReply::default() => {
                 Err("`pass_on` takes the destination's status, content type and body; remove the others".into())
             }
-            Some(to) if to.0.route.is_none() => return Some(Responder::PassOn),
-            _ => Err("`pass_on` needs a connection or a URL first in `to`".into()),
+            Some(to) if to.0.route.is_none() && !is_mail(to) => return Some(Responder::PassOn),
+            _ => Err("`pass_on` needs a destination that replies first in `to`: not a route, and not e-mail".into()),
         };
         problems.note(place, verdict)?;
         let body = match &reply.body {
@@ -100,7 +107,7 @@ impl Responder {
 impl Rules {
     /// The first matching branch that responds, and its answer. `plan` is the event's.
     pub fn respond(&self, event: &Arc<Event>, plan: &[Planned]) -> Option<(u16, Response)> {
-        self.desk.settings.responds_within?;
+        self.desk.settings.responds_within(None)?;
         let matched = self.branches.iter().zip(self.matches(event)).enumerate().filter(|(_, (_, matched))| *matched);
         let (index, branch, responder) = matched
             .into_iter()

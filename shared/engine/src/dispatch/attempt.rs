@@ -121,13 +121,15 @@ impl Engine {
             ..record_attempt(at, began, content, &sent)
         });
         lane.traffic.is_slow.store(began.elapsed() > SLOW, std::sync::atomic::Ordering::Relaxed);
-        outcome.reply = sent.as_ref().ok().filter(|_| claim.passes_on).map(|reply| reply.clone().into());
+        // A redirect names an address that is no business of the caller's, and is a failure here as anywhere.
+        let is_for_caller = |reply: &&Reply| claim.passes_on && !(300..400).contains(&reply.status);
+        outcome.reply = sent.as_ref().ok().filter(is_for_caller).map(|reply| reply.clone().into());
         let (health, next) = match sent {
             Err(SendError::Refused(reason)) => return Next::Fail(reason),
             Err(SendError::NoAnswer(reason)) => (Health::Down, Next::Retry { reason, asked: None }),
             Ok(Reply { status: 200..300, .. }) => (Health::Answered, Next::Delivered),
             // A 404 or a 409 is the answer that the caller came for.
-            Ok(Reply { status: status @ 300..500, .. }) if claim.passes_on && ![408, 429].contains(&status) => {
+            Ok(Reply { status: status @ 400..500, .. }) if claim.passes_on && ![408, 429].contains(&status) => {
                 (Health::Answered, Next::Delivered)
             }
             Ok(Reply { status, retry_after: asked, .. }) => {
@@ -135,7 +137,7 @@ impl Engine {
                 let is_gone = status == 410 || (status == 404 && lane.connection.kind == Kind::Discord);
                 let health = if is_gone {
                     Health::Gone(status)
-                } else if status >= 500 {
+                } else if status >= 500 || (status == 421 && lane.connection.kind == Kind::Email) {
                     Health::Down
                 } else {
                     Health::Answered

@@ -122,7 +122,10 @@ impl Engine {
         };
         let outcomes: Vec<_> = drafts.iter().zip(changed).map(outcome).collect();
         for (draft, _) in drafts.iter().zip(&outcomes).filter(|(_, outcome)| matches!(outcome, Ok(None))) {
-            tracing::debug!(target: crate::FLOW, event = %draft.row.id, status = %draft.row.status(), "recorded");
+            // An attempt that is about to fly will be followed by a line of its own.
+            if draft.claims.is_empty() {
+                tracing::debug!(target: crate::FLOW, event = %draft.row.id, status = %draft.row.status(), "recorded");
+            }
             self.counts.delivered.add(draft.ended.delivered);
             if !draft.ended.failed.is_empty() {
                 Box::pin(self.tell_of_failures(&draft.row, &draft.ended.failed)).await;

@@ -80,8 +80,11 @@ impl Door {
         format!("{url}{path}{}{query}", if query.is_empty() { "" } else { "?" })
     }
 
-    pub(crate) fn idempotency_hash(&self, headers: &Headers) -> Option<String> {
-        self.idempotency_key(headers).map(|key| fingerprint(&[b"idempotency", &self.id.0, key.as_bytes()]))
+    pub(crate) fn idempotency_hash(&self, headers: &Headers, method: &str, path: &str) -> Option<String> {
+        let key = self.idempotency_key(headers)?;
+        // One order's id may be the key both to charge it and to refund it.
+        let call = if self.desk.as_ref().is_some_and(|desk| desk.has_endpoints()) { [method, path] } else { ["", ""] };
+        Some(fingerprint(&[b"idempotency", &self.id.0, key.as_bytes(), call[0].as_bytes(), call[1].as_bytes()]))
     }
 
     /// GitLab's header of this name is a delivery id, which the consumer handles.

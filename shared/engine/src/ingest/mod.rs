@@ -10,7 +10,7 @@ use std::{
     net::IpAddr,
     sync::{
         Arc,
-        atomic::{AtomicU32, Ordering},
+        atomic::{AtomicBool, AtomicU32, Ordering},
     },
 };
 
@@ -22,7 +22,7 @@ use hookweir_core::{
     id::{AccountId, EventId, RouteId},
     provider::{Answer, Reply, Request},
     record::Record,
-    time::{DAY, Time},
+    time::{DAY, Rate, Time},
 };
 pub use judge::Page;
 use judge::{Judged, judge, page, pass_door, read_within};
@@ -46,6 +46,7 @@ pub struct Ingest {
     accounts: Limiter<AccountId>,
     refusals: refusal::Ledger,
     last_ack_micros: AtomicU32,
+    is_stopping: AtomicBool,
 }
 
 /// A request, before its body is read.
@@ -95,8 +96,8 @@ pub enum Accepted {
 
 impl Ingest {
     pub fn new(base: Base) -> Arc<Ingest> {
-        let (doors, clients, accounts, refusals, last_ack_micros) = Default::default();
-        Arc::new(Ingest { base, doors, clients, accounts, refusals, last_ack_micros })
+        let (doors, clients, accounts, refusals, last_ack_micros, is_stopping) = Default::default();
+        Arc::new(Ingest { base, doors, clients, accounts, refusals, last_ack_micros, is_stopping })
     }
 
     /// `read_body` is given the most bytes that it may read, and is called only if the guards pass.
@@ -199,12 +200,17 @@ impl Ingest {
         })
     }
 
+    /// When an event that cannot be refused is within its account's rate, if that is later than now.
+    pub(crate) fn turn_within(&self, account: &AccountId, rate: Rate, now: Time) -> Option<Time> {
+        Some(self.accounts.reserve(account.clone(), rate, now)).filter(|at| *at > now)
+    }
+
     /// Holds the account to its plan's rate. An event that a 429 would lose is taken, and given a later time to go out.
     fn pace(&self, door: &Door, now: Time) -> Result<Option<Time>, Refusal> {
         let Some(rate) = door.card.rate else { return Ok(None) };
         let account = door.card.account.clone();
         if door.gate.provider.drops_when_throttled() {
-            return Ok(Some(self.accounts.reserve(account, rate, now).max(door.throttled_until)).filter(|at| *at > now));
+            return Ok(self.turn_within(&account, rate, now).max(Some(door.throttled_until)).filter(|at| *at > now));
         }
         let taken = if door.throttled_until > now {
             Err(door.throttled_until.since(now))
@@ -225,7 +231,8 @@ impl Ingest {
         miss: Option<Code>,
     ) -> Result<EventId> {
         // A miss must not use up the key of the mended request that follows it.
-        let idempotency_key = door.idempotency_hash(&arrival.headers).filter(|_| miss.is_none());
+        let idempotency_key =
+            door.idempotency_hash(&arrival.headers, &arrival.method, &arrival.path).filter(|_| miss.is_none());
         let is_unauthorized = miss == Some(Code::InvalidSignature);
         let mut id = self.base.new_id(door.id);
         if let Some(key) = idempotency_key.clone() {

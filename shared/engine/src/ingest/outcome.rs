@@ -1,12 +1,15 @@
 //! What a caller may learn of its event, at the status URL or by waiting.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use hookweir_core::{
     crypto::same_bytes,
     desk::Desk,
     id::{AccountId, EventId},
-    time::{HOUR, Time},
+    time::{HOUR, SECOND, Time},
 };
 use serde::Serialize;
 
@@ -54,7 +57,7 @@ impl From<&Row> for Outcome {
         let never_sent =
             row.deliveries.iter().all(|delivery| delivery.status != Status::Failed || delivery.number == 0);
         let error = match status {
-            Status::Failed if reply.is_some_and(|reply| reply.error.is_some()) => {
+            _ if reply.is_some_and(|reply| reply.error.is_some()) => {
                 Some(("reply_failed", "the reply could not be made"))
             }
             Status::Failed if never_sent => Some(("transform_failed", "the event could not be prepared for sending")),
@@ -112,30 +115,43 @@ impl Ingest {
         let (limit, began) = (limit.min(self.base.settings.longest_wait), self.base.now());
         let mut place = None;
         let looking = async {
-            let account = self.door(id.route()).await.ok()??.card.account.clone();
+            let door = self.door(id.route()).await.ok()??;
+            let within = |reply: &CallerReply| door.desk.as_ref()?.settings.responds_within(Some(reply.branch));
             let shortest = Duration::from_millis(if self.base.settings.alone() { 1 } else { 25 });
-            loop {
+            let mut limit = limit;
+            while self.base.now().since(began) < limit && !self.is_stopping.load(Ordering::Relaxed) {
                 let waited = self.base.now().since(began);
                 if waited >= GRACE && place.is_none() {
                     place = Some(self.take_place(began + limit).await?);
                 }
                 self.base.ports.clock.sleep_until(self.base.now() + (waited / 8).clamp(shortest, GRACE)).await;
                 // The event is safe whatever the store does now, so an error is only a reason to look again.
-                if let Ok(Some(row)) = self.settled_row(&account, id, to_the_end).await {
-                    return Some(row);
+                match self.look(&door.card.account, id, to_the_end).await {
+                    Ok(Some((row, true))) => return Some(row),
+                    Ok(Some((row, false))) if !to_the_end => {
+                        limit = row.reply.as_deref().and_then(within).unwrap_or(limit)
+                    }
+                    _ => {}
                 }
             }
+            None
         };
         let row = tokio::time::timeout(limit, looking).await.ok().flatten();
         if let Some(place) = place {
             let leave = |until: &mut Time| *until = if *until == began + limit { Time::ZERO } else { *until };
             let account = AccountId::default();
-            let _ = tokio::time::timeout(GRACE, self.base.update_cell(&account, &place, Some(HOUR), leave)).await;
+            let _ = tokio::time::timeout(SECOND * 2, self.base.update_cell(&account, &place, Some(HOUR), leave)).await;
         }
         row
     }
 
-    async fn settled_row(&self, account: &AccountId, id: EventId, to_the_end: bool) -> Result<Option<Row>> {
+    /// From now on callers are answered without waiting.
+    pub fn stop_waiting(&self) {
+        self.is_stopping.store(true, Ordering::Relaxed);
+    }
+
+    /// The row, and whether it is what the caller waits for.
+    async fn look(&self, account: &AccountId, id: EventId, to_the_end: bool) -> Result<Option<(Row, bool)>> {
         let Some(mut row) = self.row(account, id).await? else { return Ok(None) };
         let mut is_open = row.is_open();
         // A provider's repeat gets the reply that the first got.
@@ -149,7 +165,7 @@ impl Ingest {
             Some(reply) => reply.status.is_some() || reply.error.is_some() || !is_open,
             None => !is_open || !to_the_end,
         };
-        Ok(is_settled.then_some(row))
+        Ok(Some((row, is_settled)))
     }
 
     /// On AWS each waiting caller holds one of the account's executions, which the consumers need too.

@@ -125,7 +125,7 @@ pub fn explain(config: &Config, route: &str, record: Record, reveal: bool) -> Re
     let rules = Rules::compile(route, definition, config)?;
     let events = rules.events_of(record).map_err(Error::Invalid)?;
     let responds =
-        events.first().filter(|event| !event.record.is_item && rules.desk.settings.responds_within.is_some());
+        events.first().filter(|event| !event.record.is_item && rules.desk.settings.responds_within(None).is_some());
     let reply = responds.and_then(|event| rules.respond(event, &rules.plan(event))).map(CallerReply::from);
     let mut explanation = Explanation {
         call: CallView::new(&rules, events.first(), reply.as_ref()),

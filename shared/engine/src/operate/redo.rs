@@ -140,7 +140,7 @@ impl Engine {
             if !dry_run {
                 let id = row.id.derive("recovery", 0, route);
                 let (idempotency_key, headers) = (
-                    door.idempotency_hash(&request.headers),
+                    door.idempotency_hash(&request.headers, &record.method, &record.path),
                     door.gate.safe_headers(request.headers, &door.signature, None),
                 );
                 let event = Record {

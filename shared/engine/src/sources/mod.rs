@@ -100,7 +100,16 @@ impl Engine {
             }
         }
         let id = record.id;
-        let record = Record { method: method.to_uppercase(), path: run.path, query: safe_query(&run.query), ..record };
+        let rate = head.plan.as_ref().and_then(|(_, plan)| plan.rate);
+        let record = Record {
+            not_before: rate.and_then(|rate| self.ingest.turn_within(&head.account, rate, self.now())),
+            // An admin's test of an alert must go the way that a real one would.
+            is_system: entry.kind == SourceKind::System && caller.is_admin(),
+            method: method.to_uppercase(),
+            path: run.path,
+            query: safe_query(&run.query),
+            ..record
+        };
         self.feed([record]).await.map(|()| id)
     }
 }

@@ -11,7 +11,7 @@ use hookweir_core::{
     json::Json,
     record::Origin,
     text::shorten,
-    time::{SECOND, Time},
+    time::{HOUR, SECOND, Time},
 };
 use serde_json::json;
 
@@ -38,7 +38,9 @@ impl Engine {
             let name = head.route_name(route);
             let message = format!("{name} cannot fetch from Telegram: {error}");
             tracing::warn!(%account, "{message}");
-            self.raise(account, Notice::new(SystemEvent::SourceFailing, name, message)).await;
+            if self.is_first_in(account, &format!("poll/{route}"), self.now().floor(HOUR)).await? {
+                self.alert(account, Notice::new(SystemEvent::SourceFailing, name, message)).await;
+            }
         }
         polled
     }
