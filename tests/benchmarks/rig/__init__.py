@@ -1,0 +1,1 @@
+"""What the benchmarks share. Everything listens on loopback, and needs Linux."""
