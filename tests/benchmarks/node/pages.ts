@@ -1,5 +1,6 @@
 // Opens each address that it reads in a new tab with an empty cache, and prints what that took as a line of JSON.
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 const [executablePath, token] = process.argv.slice(2);
@@ -27,13 +28,12 @@ for await (const address of createInterface({ input: process.stdin })) {
   await page.goto(address);
   await page.getByRole("navigation", { name: "Main", includeHidden: true }).waitFor({ state: "attached" });
   // A page may load its code, then its data, then more of each, with pauses between.
-  do
-    await page.waitForFunction(
-      `performance.now() - window.drawnAt > 400 && !document.querySelector(".skeleton")`,
-      null,
-      { polling: 100 },
-    );
-  while (open > 0);
+  const isStill = `performance.now() - window.drawnAt > 400 && !document.querySelector(".skeleton")`;
+  const deadline = Date.now() + 120_000;
+  while (!(await page.evaluate<boolean>(isStill)) || open > 0) {
+    if (Date.now() > deadline) throw new Error(`${address} never came to rest`);
+    await sleep(100);
+  }
   const wall_ms = await page.evaluate<number>("window.drawnAt");
   const { metrics } = await devtools.send("Performance.getMetrics");
   const cpu_ms = 1000 * (metrics.find(({ name }) => name === "TaskDuration")?.value ?? NaN);
