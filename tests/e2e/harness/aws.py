@@ -54,6 +54,7 @@ PARAMETERS = {
     "SecretArns": _granted(_SECRETS),
     "EventSources": "granted.app",
     "ConsumerConcurrency": "3",
+    "WaitingCallers": "64",
     "ConfigCacheMilliseconds": "200",
     "SettleMilliseconds": "1000",
     "OrderDelayMilliseconds": "1000",
