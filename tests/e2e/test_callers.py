@@ -75,7 +75,8 @@ def test_a_status_url_survives_a_restart(own_local: Local, receiver: Receiver) -
     receipt = route.post({})
     own_local.cli("routes", "resume", "r")
     before = outcome_at(own_local, receipt, "delivered")
-    own_local.restart()
+    own_local.stop()
+    own_local.start()
     assert outcome_at(own_local, receipt, "delivered") == before
     assert before["reply"]["body"] == "hello"
 

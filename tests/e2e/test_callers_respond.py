@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from harness import offline, signatures
-from harness.account import ONE_ATTEMPT, ok
+from harness.account import ONE_ATTEMPT, Account, ok
 from harness.callers import WAIT, Gate, named, outcome_at, respond
 from harness.deployment import Deployment
 from harness.inbound_route import Route, equals, error_of
@@ -141,6 +141,19 @@ def test_a_paused_route_gives_202_and_has_its_reply_later(route: Route) -> None:
     assert (reply["status"], reply["body"]) == (201, "hello you")
 
 
+def test_an_event_over_the_quota_or_waiting_to_coalesce_gives_202(local: Local) -> None:
+    account, branches = Account(local, monthly_quota=1), [respond(body="hello")]
+    window = {"mode": "latest_per_key", "key": "id", "window": "1h"}
+    account.configure({"r": {"branches": branches}})
+    assert account.post("r", {}).body == b"hello"
+    over = account.post("r", {})
+    assert (over.status, over.json()["status"]) == (202, "quota_hold")
+
+    account = Account(local)
+    account.configure({"r": {"coalesce": window, "branches": branches}})
+    assert account.post("r", {"id": 1}).status == 202
+
+
 def test_erasing_an_event_erases_its_reply(route: Route) -> None:
     branches = [respond(body="{{name}}")]
     receipt = route.apply(status="inactive", branches=branches).post({"name": "PRIVATE"})
@@ -186,7 +199,7 @@ def test_a_404_that_is_passed_on_is_final(route: Route) -> None:
     assert len(route.arrived()) == 1
 
 
-@pytest.mark.parametrize("status", [302, 429, 503])
+@pytest.mark.parametrize("status", [429, 503])
 def test_a_failure_is_passed_on_and_retried(route: Route, status: int) -> None:
     route.receiver.script(route.path, Reply(status, body=b"busy"), Reply(body=b"done"))
     retry = {"attempts": 2, "delays": ["1h"]}
@@ -200,9 +213,10 @@ def test_a_failure_is_passed_on_and_retried(route: Route, status: int) -> None:
 
 def test_nothing_to_pass_on_is_a_500(route: Route) -> None:
     route.apply(branch=PASS_ON, connection=ONE_ATTEMPT)
-    route.receiver.script(route.path, Reply(hang_up=True), Reply(body=b"x" * (LIMIT + 1)))
-    assert error_of(route.post({})) == (500, "delivery_failed")
-    assert error_of(route.post({})) == (500, "reply_failed")
+    redirect = Reply(302, {"Location": route.receiver.url("/login")})
+    route.receiver.script(route.path, Reply(hang_up=True), redirect, Reply(body=b"x" * (LIMIT + 1)))
+    codes = ["delivery_failed", "delivery_failed", "reply_failed"]
+    assert [error_of(route.post({})) for _ in codes] == [(500, code) for code in codes]
 
 
 def test_a_reply_after_its_branchs_deadline_is_at_the_status_url(
@@ -253,11 +267,13 @@ def test_a_reply_can_be_tried_without_a_server() -> None:
         ("reply: { status: 500 }", "reply: `status` must be from 200 to 399"),
         ("reply: { status: 204, body: x }", "a reply with this status has no `body`"),
         ("reply: { content_type: text/xml }", "`content_type` goes with `body`"),
+        ("reply: { content_type: text/xml, body: { a: 1 } }", "write it as text"),
+        ("{ source: { split: items }, branches: [{ respond: {} }] }", "use the route's `reply`"),
         ("wait: 10s", "wait: expected `true` or `false`"),
         ("branches: [{ respond: { status: 99 } }]", "`status` must be from 200 to 599"),
         ("branches: [{ respond: { within: 2m } }]", "`within` must be from 100ms to 60s"),
         ("branches: [{ respond: { body: '{{' } }]", "respond.body: template, line 1"),
-        ("branches: [{ respond: { pass_on: true } }]", "needs a connection or a URL first"),
+        ("branches: [{ respond: { pass_on: true } }]", "needs a destination that replies"),
         ("branches: [{ respond: { pass_on: true, body: x } }]", "remove the others"),
     ],
 )

@@ -19,7 +19,7 @@ ORDER = {"type": "object", "required": ["sku"]}
 ROWS = [
     "GET /orders/new",
     "GET /orders/{orderId}",
-    "DELETE /orders/{orderId}",
+    "DELETE /orders/{id}",
     {"method": "POST", "path": "/orders", "name": "create", "schema": ORDER},
 ]
 SECRET = {"secrets": ["a-token"]}
@@ -247,6 +247,13 @@ def test_the_document_is_published_only_when_asked_for(route: Route) -> None:
     assert error_of(answer) == (404, "endpoint_not_found")
 
 
+def test_a_trial_says_that_a_miss_would_not_be_routed() -> None:
+    config = {"routes": {"r": {"endpoints": ROWS}}}
+    done = offline.run(config, "test", "--route", "r", "--path", "/nothing", "-")
+    assert done.returncode == 0
+    assert done.stdout.startswith(b"Not routed")
+
+
 def test_a_sample_can_name_its_endpoint() -> None:
     def config(path: str) -> Any:
         sample = {"method": "GET", "path": path, "body": "", "expect": {"branches": ["read"]}}
@@ -270,6 +277,8 @@ def test_a_sample_can_name_its_endpoint() -> None:
         ({"endpoints": ROWS, "source": {"methods": ["GET"]}}, "remove `source.methods`"),
         ({"endpoints": ROWS, "branches": [{"endpoint": "creat", **ECHO}]}, "mean `create`?"),
         ({"branches": [{"handles": "404", **ECHO}]}, "choose from: not_found"),
+        ({"branches": [{"handles": "not_found", **ECHO}]}, "`endpoints`, and it has none"),
+        ({"branches": [{"handles": "invalid", **ECHO}]}, "the route has no `schema`"),
         ({"openapi": True}, "the document lists `endpoints`"),
     ],
 )

@@ -141,7 +141,7 @@ def test_a_named_schema_can_be_changed_and_rolled_back(deployment: Deployment) -
     assert required_by(account) == "old"
 
 
-def test_an_export_with_every_new_key_applies_without_a_change(local: Local) -> None:
+def test_an_export_of_an_api_and_a_form_applies_without_a_change(local: Local) -> None:
     account = Account(local)
     api = {
         "endpoints": ["GET /orders/{id}", {"method": "POST", "path": "/orders", "schema": "order"}],
