@@ -17,6 +17,12 @@ from typing import Any
 Process = subprocess.Popen[bytes]
 
 
+def end(*_: object) -> None:
+    # A second signal must not cut the clean-up short.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit(1)
+
+
 class Scratch(ExitStack):
     """A temporary folder, and the processes that end with it."""
 
@@ -25,7 +31,7 @@ class Scratch(ExitStack):
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+        signal.signal(signal.SIGTERM, end)
 
     def write(self, name: str, content: str | bytes) -> Path:
         path = self.folder / name

@@ -6,15 +6,19 @@ from collections import defaultdict
 from typing import Any
 
 Json = dict[str, Any]
-COMPARISONS = {"=": operator.eq, "<": operator.lt, "<=": operator.le}
+COMPARISONS = {"=": operator.eq, "<": operator.lt, "<=": operator.le, "<>": operator.ne}
+
+
+def plain(attribute: Json) -> Any:
+    return int(attribute["N"]) if "N" in attribute else attribute["S"]
 
 
 def holds(condition: str, item: Json, values: Json) -> bool:
     def clause_holds(clause: str) -> bool:
-        if absent := re.fullmatch(r"attribute_not_exists\(#(\w+)\)", clause):
+        if absent := re.fullmatch(r"attribute_not_exists\(#?(\w+)\)", clause):
             return absent[1] not in item
         name, sign, value = clause.lstrip("#").split()
-        return name in item and COMPARISONS[sign](int(item[name]["N"]), int(values[value]["N"]))
+        return name in item and COMPARISONS[sign](plain(item[name]), plain(values[value]))
 
     return any(map(clause_holds, condition.split(" OR ")))
 
@@ -48,12 +52,12 @@ class Table:
             partition.pop(key["sk"]["S"], None)
             return {}
         item = partition[key["sk"]["S"]] = {**item, **key}
-        for name, value in re.findall(r"#(\w+) = (:\w+)", update):
+        for name, value in re.findall(r"(\w+) = (:\w+)", update):
             item[name] = values[value]
         for name in re.findall(r"#(\w+)", update.partition("REMOVE")[2]):
             item.pop(name, None)
         for name, value in re.findall(r"ADD (\w+) (:\w+)", update):
-            item[name] = {"N": str(int(item.get(name, {"N": 0})["N"]) + int(values[value]["N"]))}
+            item[name] = {"N": str(plain(item.get(name, {"N": 0})) + plain(values[value]))}
         return {"Attributes": item} if "ReturnValues" in call else {}
 
     def query(self, call: Json) -> Json:

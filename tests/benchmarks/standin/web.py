@@ -1,8 +1,11 @@
 """A small HTTP/1.1 server with a thread for each connection, and its own certificate authority."""
 
+import os
+import signal
 import ssl
 import subprocess
 import threading
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -91,6 +94,11 @@ def serve(
 
     class Server(ThreadingTCPServer):
         daemon_threads, request_queue_size = True, 256
+
+        def handle_error(self, request: object, client_address: object) -> None:
+            """Ends the run, whose figures would otherwise include the function's retries."""
+            traceback.print_exc()
+            os.kill(os.getpid(), signal.SIGTERM)
 
     server = scratch.enter_context(Server(("127.0.0.1", 0), Connection))
     threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
