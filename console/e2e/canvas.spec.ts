@@ -1,15 +1,9 @@
 import type { Locator, Page } from "@playwright/test";
-import { click, expect, node, test } from "./fixtures.ts";
+import { click, expect, node, save, test } from "./fixtures.ts";
 
 const order = (total: string) => `{"type":"order.paid","order":{"id":12345678901234567890123,"total":${total}}}`;
 const field = (page: Page, path: string) =>
   page.getByRole("region", { name: "Sample" }).getByTitle(path, { exact: true });
-
-async function save(page: Page) {
-  await click(page, "Backtest and save");
-  await click(page, "Save");
-  await expect(page.getByText(/Saved as version/)).toBeVisible();
-}
 
 async function drawFrom(page: Page, from: Locator, to: Locator, position?: { x: number; y: number }) {
   await from.locator(".source").hover();

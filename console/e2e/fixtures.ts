@@ -45,4 +45,11 @@ export const test = base.extend<Fixtures>({
 
 export const click = (page: Page, name: string) => page.getByRole("button", { name, exact: true }).click();
 export const node = (page: Page, id: string) => page.locator(`.react-flow__node[data-id="${id}"]`);
+
+export async function save(page: Page) {
+  await click(page, "Backtest and save");
+  await click(page, "Save");
+  await expect(page.getByText(/Saved as version/)).toBeVisible();
+}
+
 export { expect };

@@ -126,8 +126,18 @@ function Endpoints({ route }: { route: string }) {
   );
 }
 
+export function BodySchema({ route }: { route: string }) {
+  const { draft, change } = useEditing();
+  const path = [...routePath(route), "schema"];
+  return (
+    <Section title="Schema of the body" paths={[path]}>
+      <Schema path={path} none="Any body" onChoose={(next) => change(draft.set(path, next))} />
+    </Section>
+  );
+}
+
 export function ApiForm({ route }: { route: string }) {
-  const { draft, saved, change } = useEditing();
+  const { saved } = useEditing();
   const url = useRoute(route).data?.url;
   const at = (...keys: string[]) => [...routePath(route), ...keys];
   const link = (flag: Path, text: string, under = "") =>
@@ -144,9 +154,7 @@ export function ApiForm({ route }: { route: string }) {
         <FlagSetting path={at("openapi")} label="Publish an OpenAPI document" />
         {link(at("openapi"), "Open the OpenAPI document", "/openapi.json")}
       </Section>
-      <Section title="Schema of the body" paths={[at("schema")]}>
-        <Schema path={at("schema")} none="Any body" onChoose={(next) => change(draft.set(at("schema"), next))} />
-      </Section>
+      <BodySchema route={route} />
       <Section title="Reply" paths={[at("reply"), at("wait")]}>
         <ReplyFields nested path={at("reply")} hint="Without a body, the caller gets the receipt." />
         <FlagSetting path={at("wait")} usual label="Let callers wait for the outcome (Prefer: wait)" />

@@ -7,7 +7,7 @@ import { brand } from "../lib/format";
 import { SourceFields } from "../routes/SourceFields";
 import { Button } from "../ui/Button";
 import { Notice } from "../ui/States";
-import { ApiForm } from "./ApiForm";
+import { ApiForm, BodySchema } from "./ApiForm";
 import { PATH_LIST } from "./SamplePanel";
 
 function Webhook({ route }: { route: string }) {
@@ -68,11 +68,14 @@ export function SourceForm({ route }: { route: string }) {
           <ApiForm route={route} />
         </>
       ) : (
-        unusable.length > 0 && (
-          <Notice tone="warn" action={<Button onClick={remove}>Remove</Button>}>
-            This source has no URL, so these must go: {unusable.map((path) => path.at(-1)).join(", ")}.
-          </Notice>
-        )
+        <>
+          {unusable.length > 0 && (
+            <Notice tone="warn" action={<Button onClick={remove}>Remove</Button>}>
+              This source has no URL, so these must go: {unusable.map((path) => path.at(-1)).join(", ")}.
+            </Notice>
+          )}
+          <BodySchema route={route} />
+        </>
       )}
       <FlagSetting path={[...routePath(route), "learning"]} usual label="Offer the latest payloads as samples" />
       <small>Ordering, coalescing and the other settings are in the YAML tab.</small>

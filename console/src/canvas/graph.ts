@@ -195,7 +195,7 @@ export function graph(draft: Draft, route: string, preview?: Api["Explanation"])
     const shaped = uses.some((use) =>
       [destinationPath(route, use), branchPath(route, use.branch)].some((path) => draft.get([...path, "transform"])),
     );
-    const part = uses.map((use) => draft.string([...destinationPath(route, use), "body_path"])).find(Boolean);
+    const [part, ...others] = new Set(uses.map((use) => draft.string([...destinationPath(route, use), "body_path"])));
     return {
       id: key,
       type: "destination",
@@ -205,7 +205,7 @@ export function graph(draft: Draft, route: string, preview?: Api["Explanation"])
       title: label,
       kind,
       rows: [],
-      note: `${brand(kind)}${part ? ` · ${part}` : shaped ? " · transformed" : ""}`,
+      note: `${brand(kind)}${part && !others.length ? ` · ${part}` : shaped ? " · transformed" : ""}`,
       warning: uses.some((use) => planned(draft, route, use, preview)?.error) ? "Its body cannot be made" : undefined,
       lit: preview && uses.some(reached),
     };

@@ -12,7 +12,14 @@ export const PASTED = "pasted";
 
 /** The request that the rules are tried on: a captured event, or pasted text. */
 export function useSample(route: string) {
-  const [picked, pick] = useState(usePlace().params.sample);
+  const linked = usePlace().params.sample;
+  const [picked, pick] = useState(linked);
+  // An event that was run from this page links back to it.
+  const [followed, follow] = useState(linked);
+  if (linked !== followed) {
+    follow(linked);
+    if (linked) pick(linked);
+  }
   const [pasted, paste] = useState(BLANK_REQUEST);
   const samples = useQuery({
     queryKey: ["samples", route],

@@ -17,7 +17,7 @@ export function Call({ call: { endpoint, miss, errors = [], reply } }: { call: A
           {MISSES[miss]}
           {errors.map(({ path, message }, at) => (
             <p key={at}>
-              <code>{path}</code> {message}
+              <code>{path}</code>: {message}
             </p>
           ))}
         </Notice>
@@ -28,7 +28,7 @@ export function Call({ call: { endpoint, miss, errors = [], reply } }: { call: A
             {reply.status && (
               <span className={`badge ${reply.status < 400 ? "good" : "bad"}`}>HTTP {reply.status}</span>
             )}
-            <span className="grow">
+            <span>
               {reply.passes_on ? "The destination’s reply, via" : "Reply from"} {reply.branch}
             </span>
             <small>{reply.content_type}</small>
