@@ -4,6 +4,7 @@ import base64
 import json
 import secrets
 import time
+from decimal import Decimal
 
 import pytest
 
@@ -11,6 +12,7 @@ from harness import signatures
 from harness.doors import EVENTS, GATEWAYS, gateway_event, invoke_ingest, sample
 from harness.inbound_route import Route, error_of
 from harness.signatures import FORM, SECRET
+from harness.sources import configure_as_admin, fed_by, passing_account
 
 BODY = b'{"type":"order.paid","order":{"id":1042,"total":"199.00"}}'
 ID_ALPHABET = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", "0123456789abcdefghjkmnpqrstvwxyz")
@@ -64,18 +66,70 @@ def run_messages(route, event):
 
 
 def run_schedule(route, event):
-    for function in ("resurrect", "retention", "quota-reset"):
+    for function in ("resurrect", "retention", "quota-reset", "scheduler"):
         assert route.deployment.invoke(function, event) is not None
 
 
-RUNNERS = dict.fromkeys(GATEWAYS, run_request) | {"sqs": run_messages, "schedule": run_schedule}
+def take_twice(route, source, event):
+    """AWS may bring an event again. Returns the one that was delivered."""
+    with passing_account(route.deployment) as account:
+        config = {"routes": {"r": fed_by(source, route.receiver.url(route.path))}}
+        configure_as_admin(account, config)
+        for counts in ({"delivered": 1}, {"delivered": 1, "duplicate": 1}):
+            assert route.deployment.invoke("source", event) == {"batchItemFailures": []}
+            account.wait_for_statuses(**counts)
+        [delivered] = account.ids("status=delivered")
+        found = account.event(delivered)
+    assert [request.body.decode() for request in route.arrived()] == [found["body"]]
+    assert found["origin"] == "aws"
+    return found
+
+
+def run_eventbridge(route, event):
+    taken = take_twice(route, {"eventbridge": "aws.s3"}, event)
+    assert (taken["type"], json.loads(taken["body"])) == ("Object Created", event)
+
+
+def run_source_queue(route, event):
+    taken = take_twice(route, {"sqs": event["Records"][0]["eventSourceARN"]}, event)
+    assert (taken["type"], taken["body"]) == ("order.paid", BODY.decode())
+
+
+def run_source_stream(route, event):
+    taken = take_twice(route, {"dynamodb": event["Records"][0]["eventSourceARN"]}, event)
+    assert json.loads(taken["body"], parse_float=Decimal) == {
+        "type": "MODIFY",
+        "table": "orders",
+        "keys": {"id": 1042},
+        "new": {
+            "id": 1042,
+            "paid": True,
+            "total": Decimal("12345678901234567890.12"),
+            "lines": [{"sku": "A-1", "note": None}],
+            "tags": ["gift"],
+            "sizes": [38, Decimal("40.5")],
+            "seal": "/9g=",
+        },
+        "old": {"id": 1042, "paid": False},
+    }
+
+
+RUNNERS = dict.fromkeys(GATEWAYS, run_request) | {
+    "sqs": run_messages,
+    "schedule": run_schedule,
+    "eventbridge": run_eventbridge,
+    "source-queue": run_source_queue,
+    "source-stream": run_source_stream,
+}
 
 
 @pytest.mark.parametrize("file", sorted(path.name for path in EVENTS.iterdir()))
-def test_each_sample_runs_on_aws(route, file):
-    name = file.removesuffix(".json")
-    assert name in RUNNERS, f"no test runs events/{file}"
-    RUNNERS[name](route, sample(name))
+def test_each_sample_runs_on_aws(request, receiver, name, file):
+    kind = file.removesuffix(".json")
+    assert kind in RUNNERS, f"no test runs events/{file}"
+    # The scheduled functions visit every account, and the shared stack gathers many.
+    stack = request.getfixturevalue("own_aws" if kind == "schedule" else "aws")
+    RUNNERS[kind](Route(stack, receiver, name), sample(kind))
 
 
 def test_an_unreadable_message_alone_goes_back_to_its_aws_queue(aws):
