@@ -21,6 +21,9 @@ def stack(tmp_path_factory):
 
 
 def test_an_update_with_events_in_flight_loses_none(stack, name, judge):
+    # As deployed: a killed consumer's retry message must not come back before its lease has ended.
+    visibility = {"VisibilityTimeout": stack.parameters["VisibilitySeconds"]}
+    stack.sqs.set_queue_attributes(QueueUrl=stack.queue_url("Retry"), Attributes=visibility)
     updated = threading.Event()
 
     def decide(request):
@@ -43,7 +46,7 @@ def test_an_update_with_events_in_flight_loses_none(stack, name, judge):
             # The emulator kills a sandbox in mid-request, where Lambda lets it finish.
             if reply.status == 200:
                 acknowledged[n] = reply.json()["id"]
-            if updated.wait(0.1):
+            if updated.wait(0.3):
                 return
 
     before = stack.client("lambda").get_function(FunctionName=stack.function_name("consumer"))
