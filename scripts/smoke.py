@@ -84,6 +84,8 @@ class Deployment:
 
     def call(self, method: str, path: str, body: Any = None, account: str = ACCOUNT) -> Answer:
         headers = JSON | {"Authorization": f"Bearer {self.token}", "Hookweir-Account": account}
+        # Without it, a REST API leaves a download in base64.
+        headers["Accept"] = "*/*"
         data = None if body is None else json.dumps(body).encode()
         return fetch(method, f"{self.url}/api/v1{path}", data, headers)
 
