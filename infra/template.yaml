@@ -806,7 +806,7 @@ Resources:
       Events:
         Schedule:
           Type: Schedule
-          Properties: { Schedule: rate(1 day) }
+          Properties: { Schedule: rate(1 hour) }
 
   # Hourly and not monthly, so that a missed run is made up within the hour.
   QuotaResetFunction:

@@ -92,7 +92,8 @@ fn idle() -> f64 {
     let readings = 2.0 * S3_GET + 2.0 * READ_UNIT + 2.0 * SQS_REQUEST;
     // Lambda keeps five pollers on each of two queues, and each asks three times a minute.
     let minute = function(0.1) + 3.0 * S3_GET + 30.0 * SQS_REQUEST + (reconcile + readings) / 5.0;
-    minute * MINUTES_A_MONTH + 2.0 * SECRET_MONTH + 3.0 * METRIC_MONTH + 10.0 * ALARM_MONTH
+    let retention = function(0.5) + 3.0 * S3_GET + 5.0 * S3_PUT_OR_LIST + 35.0 * READ_UNIT;
+    (minute + retention / 60.0) * MINUTES_A_MONTH + 2.0 * SECRET_MONTH + 3.0 * METRIC_MONTH + 10.0 * ALARM_MONTH
 }
 
 impl Cost {

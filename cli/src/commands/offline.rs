@@ -160,7 +160,7 @@ impl Test {
         let source = if self.no_verify { Source { secrets: None, verify_token: None, ..source } } else { source };
         let gate = Gate::new(source)
             .map_err(|_| anyhow!("the route's secrets are kept elsewhere; add --no-verify to try its rules alone"))?;
-        let (at, headers) = (self.at.map_or_else(now, Time::from_seconds), Headers(self.header));
+        let (at, headers) = (self.at.map_or_else(now, Time::from_seconds), Headers::from_iter(self.header));
         let url = self.url.or(gate.source.public_url.clone()).unwrap_or_default();
         let request = Request::new(&self.method.to_uppercase(), url, headers, read_body(&self.body_file)?.into());
         let verdict = match inflate(&request.headers, &request.body, gate.max_body()) {

@@ -112,7 +112,7 @@ impl Send {
         }
         let url =
             route.url.clone().ok_or_else(|| Exit::NotAllowed("a read-only token cannot see the route's URL".into()))?;
-        let (mut headers, id) = (Headers(self.header), format!("test-{}", &random_token()[..24]));
+        let (mut headers, id) = (Headers::from_iter(self.header), format!("test-{}", &random_token()[..24]));
         if headers.get("content-type").is_none() {
             let known =
                 [("xml", "application/xml"), ("txt", "text/plain"), ("form", "application/x-www-form-urlencoded")];

@@ -4,6 +4,9 @@ use hookweir_aws::{Aws, gateway};
 use hookweir_engine::ingest::Ingest;
 use hookweir_inbound::Inbound;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_http::Error> {
     hookweir_aws::log_to_stdout();

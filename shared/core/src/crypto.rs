@@ -74,7 +74,7 @@ pub enum VaultError {
 pub struct Vault {
     cipher: XChaCha20Poly1305,
     key_id: String,
-    mac_key: [u8; 32],
+    mac: Hmac<Sha256>,
 }
 
 impl Vault {
@@ -83,7 +83,7 @@ impl Vault {
         Vault {
             cipher: XChaCha20Poly1305::new(&derive("encrypt").into()),
             key_id: hex(&derive("key id")[..4]),
-            mac_key: derive("mac"),
+            mac: mac(&derive("mac"), &[]),
         }
     }
 
@@ -112,6 +112,6 @@ impl Vault {
 
     /// A hash that only this deployment can compute, so that a stored one cannot be guessed against.
     pub fn keyed_hash(&self, value: &[u8]) -> String {
-        hex(&hmac_sha256(&self.mac_key, value))
+        hex(&self.mac.clone().chain_update(value).finalize().into_bytes())
     }
 }

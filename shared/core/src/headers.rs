@@ -1,12 +1,13 @@
 //! Request headers as they are stored: lower-case names, text values, in order.
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 /// Lists the routes that an event has passed through, so that none feeds itself.
 pub const VIA: &str = "hookweir-via";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Headers(pub Vec<(String, String)>);
+pub struct Headers(pub Vec<(CompactString, CompactString)>);
 
 impl Headers {
     /// The last value, as gateways that keep one also take the last.
@@ -22,9 +23,9 @@ impl Headers {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
-    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+    pub fn set(&mut self, name: &str, value: impl Into<CompactString>) {
         self.0.retain(|(key, _)| !key.eq_ignore_ascii_case(name));
-        self.0.push((name.to_ascii_lowercase(), value.into()));
+        self.0.push((lower(name), value.into()));
     }
 
     /// The content type without its parameters, in lower case.
@@ -33,13 +34,19 @@ impl Headers {
     }
 }
 
+fn lower(name: &str) -> CompactString {
+    let mut name = CompactString::new(name);
+    name.make_ascii_lowercase();
+    name
+}
+
 pub fn media_type(content_type: &str) -> String {
     content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
 
-impl<N: AsRef<str>, V: Into<String>> FromIterator<(N, V)> for Headers {
+impl<N: AsRef<str>, V: Into<CompactString>> FromIterator<(N, V)> for Headers {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Headers {
-        Headers(pairs.into_iter().map(|(name, value)| (name.as_ref().to_ascii_lowercase(), value.into())).collect())
+        Headers(pairs.into_iter().map(|(name, value)| (lower(name.as_ref()), value.into())).collect())
     }
 }
 
@@ -51,6 +58,10 @@ impl From<&http::HeaderMap> for Headers {
 
 /// Whether a header or query parameter is named as credentials are. Those are never stored or forwarded.
 pub fn is_credential(name: &str) -> bool {
+    // Most requests bring these, and searching each for ten words shows in a profile.
+    if matches!(name, "host" | "content-type" | "content-length" | "user-agent" | "accept" | "accept-encoding") {
+        return false;
+    }
     const WORDS: [&str; 10] =
         ["authorization", "cookie", "secret", "token", "password", "api-key", "apikey", "api_key", "jwt", "credential"];
     let named =

@@ -229,12 +229,19 @@ pub fn any<'a>(value: &'a Json, steps: &[Step], lists: Lists, test: &mut dyn FnM
         Step::Key(name, index) => child(value, name, *index, lists).is_some_and(|next| any(next, rest, lists, test)),
         Step::Each if lists == Lists::Implied && value.items().is_none() => any(value, rest, lists, test),
         Step::Each => value.children().any(|next| any(next, rest, lists, test)),
-        Step::AnyDepth => at_any_depth(value, 0, &mut |inner| any(inner, rest, lists, test)),
+        Step::AnyDepth => at_any_depth(value, rest, 0, &mut |inner| any(inner, rest, lists, test)),
     }
 }
 
-fn at_any_depth<'a>(value: &'a Json, depth: usize, test: &mut dyn FnMut(&'a Json) -> bool) -> bool {
-    test(value) || (depth < limits::NESTING_LEVELS && value.children().any(|next| at_any_depth(next, depth + 1, test)))
+fn at_any_depth<'a>(value: &'a Json, rest: &[Step], depth: usize, test: &mut dyn FnMut(&'a Json) -> bool) -> bool {
+    let deeper =
+        |test: &mut dyn FnMut(&'a Json) -> bool| value.children().any(|next| at_any_depth(next, rest, depth + 1, test));
+    may_reach(value, rest) && (test(value) || (depth < limits::NESTING_LEVELS && deeper(test)))
+}
+
+/// Whether `steps` could start at any depth within `value`.
+pub(crate) fn may_reach(value: &Json, steps: &[Step]) -> bool {
+    if let Some(Step::Key(name, None)) = steps.first() { value.may_hold_key(name) } else { true }
 }
 
 /// The value that `steps` reach, or with a wildcard the list of them. A wildcard over nothing is missing.

@@ -1,6 +1,7 @@
 //! A log record: one event as it arrived. It stands alone, so the log can rebuild everything else.
 
 use bytes::Bytes;
+use compact_str::{CompactString, ToCompactString, format_compact};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -149,8 +150,10 @@ impl Record {
     }
 
     /// The hop header for what this event sends on.
-    pub fn via(&self) -> String {
-        self.headers.all(VIA).fold(self.id.route().to_string(), |own, earlier| format!("{earlier},{own}"))
+    pub fn via(&self) -> CompactString {
+        self.headers
+            .all(VIA)
+            .fold(self.id.route().to_compact_string(), |own, earlier| format_compact!("{earlier},{own}"))
     }
 
     /// The format's version in a byte, a line of JSON, then the body.

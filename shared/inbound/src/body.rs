@@ -14,7 +14,9 @@ const BODY_TIME: Duration = Duration::from_secs(60);
 const DISCARDED_BYTES: usize = 32 << 20;
 
 pub(crate) async fn read(body: &mut Body, most: usize) -> Result<Bytes, BodyError> {
-    let (deadline, mut bytes) = (Instant::now() + BODY_TIME, Vec::new());
+    // No more than this is set aside on a sender's word alone.
+    let expected = body.size_hint().lower().min(256 << 10) as usize;
+    let (deadline, mut bytes) = (Instant::now() + BODY_TIME, Vec::with_capacity(expected));
     while !body.is_end_stream() {
         let frame = timeout_at(deadline.min(Instant::now() + STALL_TIME), body.frame()).await;
         let Some(frame) = frame.map_err(|_| BodyError::TooSlow)?.transpose().map_err(|_| BodyError::Broken)? else {

@@ -6,11 +6,13 @@ use std::{
     io,
     net::{IpAddr, Ipv4Addr, SocketAddr},
     sync::{Arc, LazyLock},
+    task::{Context, Poll},
 };
 
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use hookweir_core::provider::AddressRange;
-use reqwest::dns;
+use hyper_util::client::legacy::connect::dns::Name;
 use url::{Host, Url};
 
 /// From IANA's special-purpose address registries, with multicast. Of IPv6 only 2000::/3 is public at all.
@@ -110,9 +112,17 @@ impl Guarded {
     }
 }
 
-impl dns::Resolve for Guarded {
-    fn resolve(&self, name: dns::Name) -> dns::Resolving {
+impl tower::Service<Name> for Guarded {
+    type Response = std::vec::IntoIter<SocketAddr>;
+    type Error = Box<dyn Error + Send + Sync>;
+    type Future = BoxFuture<'static, Result<Self::Response, Self::Error>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, name: Name) -> Self::Future {
         let own = self.clone();
-        Box::pin(async move { Ok(Box::new(own.addresses(name.as_str(), 0).await?.into_iter()) as dns::Addrs) })
+        Box::pin(async move { own.addresses(name.as_str(), 0).await.map(Vec::into_iter) })
     }
 }

@@ -12,7 +12,7 @@ from .wait import wait_until
 
 class FragileAws(Aws):
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder, ConsumerTimeoutSeconds="15", VisibilitySeconds="16")
+        super().__init__(folder, ConsumerTimeoutSeconds="20", VisibilitySeconds="21")
         # The tests say when the reconciler runs.
         events = self.client("events")
         for rule in events.list_rules()["Rules"]:

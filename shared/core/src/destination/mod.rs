@@ -10,6 +10,7 @@ use std::sync::Arc;
 use base64::{Engine as _, engine::general_purpose::STANDARD as BASE64};
 use bytes::Bytes;
 pub use chat::Chat;
+use compact_str::ToCompactString;
 pub use preview::{Preview, mask_url, shown_body};
 
 use crate::{
@@ -78,7 +79,7 @@ impl Endpoint {
         headers.set("user-agent", USER_AGENT);
         headers.set("hookweir-event-id", record.id.to_string());
         headers.set("webhook-id", webhook_id);
-        headers.set("webhook-timestamp", now.seconds().to_string());
+        headers.set("webhook-timestamp", now.seconds().to_compact_string());
         if let Some(event_type) =
             self.connection.arn.as_ref().and_then(|_| content.event.root(Root::Event).get("type")?.as_str())
         {

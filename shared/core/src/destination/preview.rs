@@ -82,6 +82,10 @@ impl Endpoint {
         if self.connection.email.is_some() {
             request.headers.set("to", recipients);
         }
-        Ok(Preview { method: request.method, url: request.url, headers: request.headers.0.into_iter().collect() })
+        Ok(Preview {
+            method: request.method,
+            url: request.url,
+            headers: request.headers.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+        })
     }
 }

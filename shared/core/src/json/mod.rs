@@ -94,6 +94,14 @@ impl Json {
         self.members_mut()?.iter_mut().rfind(|(name, _)| *name == key).map(|(_, value)| value)
     }
 
+    /// `false` only if no object within has this key, which spares a search at any depth from opening it.
+    pub(crate) fn may_hold_key(&self, key: &str) -> bool {
+        let Json::Unread(unread) = self else { return true };
+        // An escape can spell any character, so only the common ones that cannot be in this key are ruled out.
+        let may_be_escaped = || unread.text.contains("\\u") || key.contains(|c: char| c < ' ' || "\"\\/".contains(c));
+        unread.text.contains(key) || may_be_escaped()
+    }
+
     pub fn as_str(&self) -> Option<&str> {
         if let Json::String(text) = self.open() { Some(text) } else { None }
     }

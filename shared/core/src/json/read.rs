@@ -1,4 +1,4 @@
-//! Reading JSON one level at a time, through serde_json's raw values.
+//! Reading JSON a few levels at a time, through serde_json's raw values.
 
 use std::{fmt, sync::Arc};
 
@@ -6,11 +6,15 @@ use bytes::Bytes;
 use bytestring::ByteString;
 use serde::{
     Deserialize, Deserializer,
-    de::{MapAccess, SeqAccess, Visitor},
+    de::{DeserializeSeed, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::value::RawValue;
 
-use super::{Json, Unread};
+use super::{Json, Members, Unread};
+
+/// Objects within objects are split in the same pass, this deep. Rules mostly read paths like `data.object.id`, and
+/// each later pass reads the same bytes again.
+const LEVELS_AT_ONCE: u8 = 3;
 
 impl Json {
     /// The name under which the config reader hands over a YAML value as JSON text.
@@ -37,7 +41,10 @@ fn read_level(text: &ByteString) -> serde_json::Result<Json> {
     let mut reader = serde_json::Deserializer::from_str(text);
     let value = match text.starts_with('"') {
         true => Json::String(reader.deserialize_bytes(Text)?),
-        false => reader.deserialize_any(Level(text))?,
+        false => {
+            let members = &mut Vec::with_capacity(16);
+            Level { document: text, members, end: &mut 0, depth: 1 }.deserialize(&mut reader)?
+        }
     };
     reader.end().map(|()| value)
 }
@@ -54,7 +61,35 @@ fn slice(document: &ByteString, raw: &RawValue) -> Json {
     }
 }
 
-struct Level<'a>(&'a ByteString);
+struct Level<'a> {
+    document: &'a ByteString,
+    /// Of the objects that are being read, so that each ends in an allocation of its own size.
+    members: &'a mut Members,
+    /// Of the last thing read.
+    end: &'a mut usize,
+    depth: u8,
+}
+
+impl Level<'_> {
+    fn take(&mut self, raw: &RawValue) -> Json {
+        *self.end = raw.get().as_ptr().addr() - self.document.as_ptr().addr() + raw.get().len();
+        slice(self.document, raw)
+    }
+
+    /// The place of the next byte that is not a space or a colon.
+    fn next_token(&self) -> usize {
+        let rest = self.document.as_bytes()[*self.end..].iter();
+        *self.end + rest.take_while(|byte| byte.is_ascii_whitespace() || **byte == b':').count()
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Level<'_> {
+    type Value = Json;
+
+    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Json, D::Error> {
+        reader.deserialize_any(self)
+    }
+}
 
 impl<'de> Visitor<'de> for Level<'_> {
     type Value = Json;
@@ -66,21 +101,35 @@ impl<'de> Visitor<'de> for Level<'_> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Json, A::Error> {
         let mut items = Vec::new();
         while let Some(raw) = list.next_element()? {
-            items.push(slice(self.0, raw));
+            items.push(slice(self.document, raw));
         }
         Ok(Json::Array(Arc::new(items)))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Json, A::Error> {
-        let mut members = Vec::with_capacity(8);
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Json, A::Error> {
+        let first = self.members.len();
         while let Some(key) = map.next_key()? {
-            let key = match slice(self.0, key).open() {
-                Json::String(key) => key.clone(),
-                _ => ByteString::new(),
+            let key = match self.take(key) {
+                Json::String(key) => key,
+                escaped => escaped.as_str().unwrap_or_default().into(),
             };
-            members.push((key, slice(self.0, map.next_value()?)));
+            let start = self.next_token();
+            let value = if self.depth < LEVELS_AT_ONCE && self.document.as_bytes().get(start) == Some(&b'{') {
+                *self.end = start + 1;
+                let inner =
+                    Level { document: self.document, members: self.members, end: self.end, depth: self.depth + 1 };
+                let opened = map.next_value_seed(inner)?.into();
+                *self.end = self.next_token() + 1;
+                Json::Unread(Arc::new(Unread {
+                    text: self.document.slice_ref(&self.document[start..*self.end]),
+                    opened,
+                }))
+            } else {
+                self.take(map.next_value()?)
+            };
+            self.members.push((key, value));
         }
-        Ok(Json::Object(Arc::new(members)))
+        Ok(Json::Object(Arc::new(self.members.drain(first..).collect())))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::{fmt, net::IpAddr, str::FromStr, sync::Arc};
 
+use compact_str::CompactString;
 use ipnet::IpNet;
 
 use super::{Algorithm, Answer, Denial, Provider, Request, Scheme};
@@ -161,7 +162,7 @@ impl Gate {
     /// The headers that may be stored. With `vault`, for a rejected request that may be verified again, signatures stay
     /// and a presented token becomes its keyed hash.
     pub fn safe_headers(&self, all: Headers, url_signature: &str, vault: Option<&Vault>) -> Headers {
-        let keep = |(name, value): (String, String)| {
+        let keep = |(name, value): (CompactString, CompactString)| {
             if self.provider.proves_with(&name) {
                 let vault = vault?;
                 let Some(scheme) =
@@ -170,7 +171,7 @@ impl Gate {
                     return Some((name, value));
                 };
                 let hash = vault.keyed_hash(&scheme.decode(value.trim())?);
-                return Some((name, scheme.prefix.clone() + &scheme.encoding().encode(hash.as_bytes())));
+                return Some((name, (scheme.prefix.clone() + &scheme.encoding().encode(hash.as_bytes())).into()));
             }
             let echoes_url = !url_signature.is_empty() && value.contains(url_signature);
             (!(headers::is_credential(&name) || headers::is_transport(&name) || echoes_url)).then_some((name, value))

@@ -4,7 +4,7 @@ use crate::{
     config::Redact,
     event::Event,
     json::{Json, TooDeep},
-    path::{Lists, Path, Root, Step},
+    path::{Lists, Path, Root, Step, may_reach},
     payload::Format,
 };
 
@@ -63,6 +63,9 @@ impl Pass {
         let Some((step, rest)) = steps.split_first() else {
             return Ok(Some((self.how == Redact::Mask).then(|| "***".into())));
         };
+        if *step == Step::AnyDepth && self.lists == Lists::Exact && !may_reach(value, rest) {
+            return Ok(None);
+        }
         let deeper = TooDeep::descend(depth)?;
         if let Some(inner) = self.json_in_field(value) {
             let redacted = Pass { lists: Lists::Exact, ..*self }.apply(&inner, steps, deeper)?;

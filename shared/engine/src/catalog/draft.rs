@@ -68,6 +68,10 @@ impl Engine {
                 unlisted.push(format!("schema {name}"));
             }
         }
+        // Saving one route must not move it to the top of the export.
+        if unlisted.iter().any(|name| name.starts_with("route ")) {
+            config.routes.sort_by_cached_key(|name, _| current.routes.get_index_of(name).unwrap_or(usize::MAX));
+        }
         let mut problems = Problems::default();
         self.fill_secrets(head, &mut config, &ids, &mut problems)?;
         problems.0.extend(config.check(self.settings.target).0);

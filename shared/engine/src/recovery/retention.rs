@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use hookweir_core::{
     id::{AccountId, EventId},
-    time::Time,
+    time::{DAY, Time},
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ use crate::{
     catalog::Caller,
     dispatch::Draft,
     message::Message,
-    ports::{Expect, RowFilter},
+    ports::{Expect, RowFilter, RowPage},
     row::{Line, Row, Status},
 };
 
@@ -40,28 +40,54 @@ impl Engine {
         self.ports.store.prune(now).await?;
         let mut keep = HashSet::new();
         for account in &accounts {
+            let mut next = Some(EventId::first_at(old_records));
+            while let Some(before) = next {
+                let page = self.rows_before(account, before).await?;
+                keep.extend(page.rows.iter().filter(|row| row.is_open()).map(|row| row.id));
+                next = page.next;
+            }
+        }
+        self.require_same_store().await?;
+        let log_records = self.ports.log.prune(&accounts, old_records, &keep, deadline).await?;
+        self.prune_checkpoints(&accounts, old_rows, deadline).await?;
+        Ok(Pruned { log_records, kept_open: keep.len() as u64 })
+    }
+
+    async fn rows_before(&self, account: &AccountId, before: EventId) -> Result<RowPage> {
+        self.ports.store.list(account, &RowFilter::default(), EventId::MIN, before, 2_000).await
+    }
+
+    async fn require_same_store(&self) -> Result<()> {
+        match !self.settings.alone() && self.missed_checkpoint().await?.is_some() {
+            true => Err(Error::Unavailable("the store was replaced during the run".into())),
+            false => Ok(()),
+        }
+    }
+
+    /// What is still alive in the old parts is written again first. That reads every row which has expired and is not
+    /// yet gone, so it waits until a day's parts can go together.
+    async fn prune_checkpoints(&self, accounts: &[AccountId], old_rows: Time, deadline: Time) -> Result<()> {
+        let written = |key: &String| key[PARTS.len()..].parse::<EventId>().map_or(Time::MAX, EventId::time);
+        let mut parts = self.ports.documents.list(PARTS).await?;
+        parts.retain(|key| written(key) < old_rows);
+        if parts.iter().all(|key| written(key) >= old_rows - DAY) {
+            return Ok(());
+        }
+        for account in accounts {
             let mut next = Some(EventId::first_at(old_rows));
             while let Some(before) = next {
-                let mut page =
-                    self.ports.store.list(account, &RowFilter::default(), EventId::MIN, before, 2_000).await?;
-                keep.extend(
-                    page.rows.iter().filter(|row| row.is_open() && row.id.time() < old_records).map(|row| row.id),
-                );
-                // The checkpoints that hold these rows are about to go.
-                page.rows.retain(|row| row.expires.is_none_or(|expires| expires > now));
+                if self.now() >= deadline {
+                    return Ok(());
+                }
+                let mut page = self.rows_before(account, before).await?;
+                page.rows.retain(|row| row.expires.is_none_or(|expires| expires > self.now()));
                 self.save_part(account, &page.rows, Vec::new()).await?;
                 next = page.next;
             }
             self.save_part(account, &[], self.ports.store.cells(account, crate::operate::HOURS).await?).await?;
         }
-        if !self.settings.alone() && self.missed_checkpoint().await?.is_some() {
-            return Err(Error::Unavailable("the store was replaced during the run".into()));
-        }
-        let mut parts = self.ports.documents.list(PARTS).await?;
-        parts.retain(|key| key[PARTS.len()..].parse::<EventId>().is_ok_and(|written| written.time() < old_rows));
-        self.ports.documents.delete(&parts).await?;
-        let log_records = self.ports.log.prune(&accounts, old_records, &keep, deadline).await?;
-        Ok(Pruned { log_records, kept_open: keep.len() as u64 })
+        self.require_same_store().await?;
+        self.ports.documents.delete(&parts).await
     }
 
     /// Removes events' payloads, headers and replies for good, stops their deliveries, and returns how many there were.

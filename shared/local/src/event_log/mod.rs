@@ -8,7 +8,7 @@ use std::{
     path::Path,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
         mpsc,
     },
 };
@@ -28,7 +28,7 @@ use tokio::sync::{Notify, oneshot};
 
 use crate::{
     LocalError, blocking,
-    segments::{Frame, Series, Unplaced},
+    segments::{Appender, Frame, Series, Unplaced},
     store::{LocalStore, Placed},
 };
 
@@ -39,12 +39,15 @@ const ERASED: u8 = 3;
 /// Shows that the log can be written.
 const PROBE: u8 = 4;
 
+const LONE_BYTES: u64 = 64 << 10;
 const BATCH_EVENTS: usize = 256;
 const BATCH_BYTES: usize = 8 << 20;
 
 pub(crate) struct EventLog {
     shared: Arc<Shared>,
     commands: mpsc::Sender<writer::Command>,
+    /// Each call of `accept` holds a clone, which counts them.
+    accepting: Arc<()>,
     clock: Arc<dyn Clock>,
     /// Retention must not copy forward a record that is being erased.
     rewriting: tokio::sync::Mutex<()>,
@@ -57,6 +60,9 @@ struct Shared {
     end: AtomicU64,
     /// Events synced since the process started.
     appended: AtomicU64,
+    appender: Mutex<Appender>,
+    /// The last commit held one event, and was quick.
+    is_quiet: AtomicBool,
     tail: Mutex<Tail>,
     arrived: Notify,
 }
@@ -130,11 +136,13 @@ impl EventLog {
             store,
             end: appender.end().into(),
             appended: 0.into(),
+            appender: Mutex::new(appender),
+            is_quiet: false.into(),
             tail,
             arrived: Notify::new(),
         });
-        let commands = writer::spawn(shared.clone(), appender)?;
-        Ok(Arc::new(EventLog { shared, commands, clock, rewriting: <_>::default() }))
+        let commands = writer::spawn(shared.clone())?;
+        Ok(Arc::new(EventLog { shared, commands, accepting: Arc::default(), clock, rewriting: <_>::default() }))
     }
 
     async fn command(&self, frames: Vec<writer::Entry>, rotate: bool) -> Result<()> {
@@ -224,7 +232,22 @@ impl Intake for EventLog {
             content: writer::Content::Event(record),
             may_repeat: need == Need::LoggedAndQueued,
         };
-        self.command(records.into_iter().map(entry).collect(), false).await
+        let (entries, _counted): (Vec<_>, _) = (records.into_iter().map(entry).collect(), self.accepting.clone());
+        // For a lone request on a fast disk, waking the writer and being woken take about as long as the sync.
+        if self.shared.is_quiet.load(Ordering::Relaxed) && matches!(&entries[..], [one] if one.frame.len() < LONE_BYTES)
+        {
+            // Any other request that has arrived gets here first.
+            tokio::task::yield_now().await;
+            if Arc::strong_count(&self.accepting) == 2
+                && let Some(mut appender) = self.shared.appender.try_lock()
+            {
+                return self
+                    .shared
+                    .commit(&mut appender, entries, false)
+                    .inspect(|()| self.shared.arrived.notify_one());
+            }
+        }
+        self.command(entries, false).await
     }
 }
 

@@ -21,6 +21,7 @@ use crate::{
 };
 
 const GROUP_BYTES: u64 = 8 << 20;
+const QUICK_SYNC: std::time::Duration = std::time::Duration::from_millis(1);
 const TAIL_BYTES: usize = 8 << 20;
 const TAIL_EVENTS: usize = 4_096;
 
@@ -45,7 +46,7 @@ pub(super) enum Content {
 }
 
 /// The thread ends when the last sender is dropped.
-pub(super) fn spawn(shared: Arc<Shared>, mut appender: Appender) -> io::Result<mpsc::Sender<Command>> {
+pub(super) fn spawn(shared: Arc<Shared>) -> io::Result<mpsc::Sender<Command>> {
     let (sender, commands) = mpsc::channel::<Command>();
     std::thread::Builder::new().name("log".into()).spawn(move || {
         while let Ok(first) = commands.recv() {
@@ -59,7 +60,7 @@ pub(super) fn spawn(shared: Arc<Shared>, mut appender: Appender) -> io::Result<m
                     break;
                 }
             }
-            let outcome = shared.commit(&mut appender, entries, rotate).map_err(Error::from);
+            let outcome = shared.commit(&mut shared.appender.lock(), entries, rotate);
             waiting.into_iter().for_each(|done| drop(done.send(outcome.clone())));
             shared.arrived.notify_one();
         }
@@ -68,7 +69,14 @@ pub(super) fn spawn(shared: Arc<Shared>, mut appender: Appender) -> io::Result<m
 }
 
 impl Shared {
-    fn commit(&self, appender: &mut Appender, entries: Vec<Entry>, rotate: bool) -> Result<(), LocalError> {
+    pub(super) fn commit(&self, appender: &mut Appender, entries: Vec<Entry>, rotate: bool) -> Result<()> {
+        let (began, is_single) = (tokio::time::Instant::now(), entries.len() == 1);
+        let outcome = self.append(appender, entries, rotate).map_err(Error::from);
+        self.is_quiet.store(is_single && began.elapsed() < QUICK_SYNC, Ordering::Relaxed);
+        outcome
+    }
+
+    fn append(&self, appender: &mut Appender, entries: Vec<Entry>, rotate: bool) -> Result<(), LocalError> {
         if rotate {
             appender.rotate()?;
         }

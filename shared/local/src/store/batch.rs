@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 
 use hookweir_core::{
-    crypto::from_hex,
     id::{AccountId, EventId},
     time::SECOND,
 };
@@ -15,7 +14,10 @@ use hookweir_engine::{
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Placed, Positions, Result};
+use super::{
+    Placed, Positions, Result,
+    keys::{self, Keys},
+};
 use crate::segments::Unplaced;
 
 const ENTRY: u8 = 1;
@@ -23,8 +25,7 @@ const ENTRY: u8 = 1;
 #[derive(Default)]
 pub(super) struct Batch {
     pub(super) rows: HashMap<EventId, Pending>,
-    /// The holder, and when its claim expires.
-    pub(super) keys: HashMap<String, (EventId, i64)>,
+    pub(super) keys: Keys,
     pub(super) cells: HashMap<(AccountId, String), Cell>,
     pub(super) counters: HashMap<(AccountId, String), i64>,
     pub(super) positions: Positions,
@@ -45,10 +46,6 @@ struct Preamble {
     attempts: Vec<(EventId, Attempt)>,
     cells: Vec<(AccountId, Cell)>,
     counters: Vec<((AccountId, String), i64)>,
-}
-
-pub(super) fn key_bytes(key: &str) -> Vec<u8> {
-    from_hex(key).unwrap_or_else(|| key.into())
 }
 
 pub(super) fn stored_row(database: &Connection, account: &AccountId, id: EventId) -> Result<Option<Row>> {
@@ -118,7 +115,9 @@ impl Batch {
         };
         for line in lines {
             let row: Row = stored::decode(line)?;
-            batch.keys.extend(KeyClaim::of(&row).map(|claim| (claim.key, (claim.event, claim.expires.millis()))));
+            batch.keys.extend(
+                KeyClaim::of(&row).map(|claim| (keys::hash(&claim.key), (claim.event, claim.expires.millis()))),
+            );
             // It may have changed after the reconciler last saw it.
             let is_late = row.updated.since(row.id.time()).as_secs() > 0;
             batch.rows.insert(row.id, Pending { row, attempts: Vec::new(), is_new: false, is_late });
@@ -162,13 +161,7 @@ impl Batch {
                 text
             ])?;
         }
-        let mut keys: Vec<_> = self.keys.iter().collect();
-        keys.sort_unstable();
-        let upsert = "INSERT INTO keys VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET event = excluded.event, expires = excluded.expires WHERE excluded.expires > expires";
-        let mut insert = database.prepare_cached(upsert)?;
-        for (key, (event, expires)) in keys {
-            insert.execute(params![key_bytes(key), event.0, expires])?;
-        }
+        keys::append(database, &self.keys)?;
         for ((account, name), cell) in &self.cells {
             let values = params![
                 account.as_str(),

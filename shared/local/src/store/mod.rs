@@ -2,6 +2,7 @@
 //! transaction. Lookups see memory first. Queries flush first.
 
 mod batch;
+mod keys;
 mod open;
 mod port;
 mod query;
@@ -40,6 +41,8 @@ struct Memory {
     dirty: Batch,
     /// On its way to the database.
     flushing: Arc<Batch>,
+    /// In the database, and not yet in its sorted table.
+    new_keys: keys::Keys,
     lookups: Connection,
     /// No stored row is later, so a newer id needs no lookup.
     newest_row: EventId,
@@ -120,19 +123,13 @@ impl Memory {
     }
 
     fn claim(&mut self, claim: &KeyClaim) -> Result<EventId> {
-        let holder = match self.pending(|batch| batch.keys.get(&claim.key).copied()) {
-            Some(holder) => Some(holder),
-            None => {
-                let mut select = self.lookups.prepare_cached("SELECT event, expires FROM keys WHERE key = ?")?;
-                select
-                    .query_row([batch::key_bytes(&claim.key)], |found| Ok((EventId(found.get(0)?), found.get(1)?)))
-                    .optional()?
-            }
-        };
+        let key = keys::hash(&claim.key);
+        let known = self.pending(|batch| batch.keys.get(&key)).or_else(|| self.new_keys.get(&key)).copied();
+        let holder = if known.is_some() { known } else { keys::sorted_holder(&self.lookups, &key)? };
         if let Some((holder, _)) = holder.filter(|(_, expires)| *expires > claim.event.time().millis()) {
             return Ok(holder);
         }
-        self.dirty.keys.insert(claim.key.clone(), (claim.event, claim.expires.millis()));
+        self.dirty.keys.insert(key, (claim.event, claim.expires.millis()));
         Ok(claim.event)
     }
 
@@ -292,7 +289,16 @@ impl LocalStore {
         self.index.lock().flushing = Arc::default();
         let mut memory = self.memory.lock();
         memory.newest_row = rows.last().map_or(memory.newest_row, |(pending, _)| pending.row.id.max(memory.newest_row));
+        memory.new_keys.extend(&batch.keys);
         memory.flushing = Arc::default();
+        let is_full = memory.new_keys.len() >= keys::MOST_NEW;
+        drop(memory);
+        if is_full { self.merge_keys(writer) } else { Ok(()) }
+    }
+
+    fn merge_keys(&self, writer: &mut Writer) -> Result<()> {
+        keys::merge(&mut writer.database)?;
+        self.memory.lock().new_keys.clear();
         Ok(())
     }
 

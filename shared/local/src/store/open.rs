@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode};
 use rusqlite_migration::{M, MigrationDefinitionError, Migrations};
 
-use super::{Batch, Index, LocalStore, Memory, Positions, Result, Writer};
+use super::{Batch, Index, LocalStore, Memory, Positions, Result, Writer, keys};
 use crate::{LocalError, segments::Series};
 
 const MIGRATIONS: [M<'static>; 1] = [M::up(include_str!("schema.sql"))];
@@ -41,12 +41,13 @@ fn is_damage(error: &LocalError) -> bool {
 
 /// The database and its journal position, or `None` if it cannot be trusted.
 fn try_open(path: &Path, journal: &Series) -> Result<Option<(Connection, u64)>> {
-    let mut database = connect(path, 16)?;
+    let mut database = connect(path, 8)?;
     if database.pragma_query_value(None, "page_count", |found| found.get::<_, i64>(0))? == 0 {
         database.execute_batch("PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL;")?;
     }
+    // A checkpoint's sync holds up the event log's, so checkpoints are small.
     // The journal is synced before each transaction, so the database may lose its last ones to a power cut.
-    database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 20000; PRAGMA journal_size_limit = 100000000;")?;
+    database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 1500; PRAGMA journal_size_limit = 32000000;")?;
     match Migrations::from_slice(&MIGRATIONS).to_latest(&mut database) {
         Err(rusqlite_migration::Error::MigrationDefinition(MigrationDefinitionError::DatabaseTooFarAhead)) => {
             return Err(LocalError::Later("hookweir.db".into()));
@@ -81,18 +82,30 @@ impl LocalStore {
                 try_open(&path, &series)?.ok_or_else(|| std::io::Error::other("a new hookweir.db failed its check"))?
             }
         };
+        let mut unmerged = 0;
         let journal = series.recover(position, |frame| {
             let (batch, transaction) = (Batch::from_journal(&frame.payload)?, database.transaction()?);
             batch.apply(&transaction, &batch.encoded_rows(), frame.end())?;
-            Ok(transaction.commit()?)
+            transaction.commit()?;
+            unmerged += batch.keys.len();
+            if unmerged >= keys::MOST_NEW {
+                unmerged = 0;
+                keys::merge(&mut database)?;
+            }
+            Ok(())
         })?;
         let read = |found: &rusqlite::Row<'_>| {
             Ok(Positions { cursor: found.get::<_, i64>(0)? as u64, indexed: found.get::<_, i64>(1)? as u64 })
         };
         let positions = database.query_row("SELECT cursor, indexed FROM positions", [], read)?;
         let (newest_row, newest) = (newest_id(&database, "events")?, Some(newest_id(&database, "log")?));
-        let memory =
-            Memory { dirty: Batch::default(), flushing: Arc::default(), lookups: connect(&path, 2)?, newest_row };
+        let memory = Memory {
+            dirty: Batch::default(),
+            flushing: Arc::default(),
+            new_keys: keys::unmerged(&database)?,
+            lookups: connect(&path, 2)?,
+            newest_row,
+        };
         let store = LocalStore {
             path,
             memory: Mutex::new(memory),

@@ -26,6 +26,9 @@ CREATE TABLE changed (account TEXT, id BLOB, PRIMARY KEY (account, id)) WITHOUT 
 
 CREATE TABLE keys (key BLOB PRIMARY KEY, event BLOB NOT NULL, expires INTEGER NOT NULL) WITHOUT ROWID;
 
+-- Keys are hashes, so each insert above rewrites a page. They gather here, and move in sorted batches.
+CREATE TABLE new_keys (key BLOB NOT NULL, event BLOB NOT NULL, expires INTEGER NOT NULL);
+
 CREATE TABLE cells (
     account TEXT, name TEXT, revision INTEGER NOT NULL, value TEXT NOT NULL, expires INTEGER, PRIMARY KEY (account, name)
 ) WITHOUT ROWID;

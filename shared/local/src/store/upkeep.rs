@@ -78,6 +78,7 @@ impl LocalStore {
             let Some((last, _)) = entries.into_iter().next_back() else { break };
             from = last;
         }
+        self.merge_keys(&mut self.writer.lock())?;
         for first_byte in 0..=u8::MAX {
             let (low, high) = (vec![first_byte], [&[first_byte][..], &[u8::MAX; 64]].concat());
             self.transact(|database| {
