@@ -26,7 +26,7 @@ NEEDS = {
     "full": """
         apply_config cancel_job create_token delete_route erase_events pause_connection pause_route
         recover_rejected replay_event reset_urls restore_route resume_connection resume_route
-        retry_event revoke_token roll_back start_job test_connection
+        retry_event revoke_token roll_back run_route start_job test_connection
     """,
     "admin": """
         change_account create_account delete_plan list_dead_letters put_plan redrive resurrect

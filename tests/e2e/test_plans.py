@@ -73,7 +73,8 @@ def test_events_over_quota_are_held_and_a_larger_plan_releases_the_oldest(deploy
     deployment.cli("accounts", "update", team.id, "--plan", "none")
     team.wait_for_statuses(delivered=6)
     assert sorted(request.json()["n"] for request in receiver.requests()) == list(range(6))
-    assert [alert["kind"] for alert in team.get("/status")["alerts"]] == ["quota_reached"]
+    alerts = sorted(alert["kind"] for alert in team.get("/status")["alerts"])
+    assert alerts == ["quota_near", "quota_reached"]
 
 
 def test_quota_reset_gives_nothing_away_within_a_month_however_often_it_runs(aws: Aws, receiver):

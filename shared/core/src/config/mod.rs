@@ -1,6 +1,7 @@
 //! `hookweir.yaml`: its types, its reader and its checks. Doc comments here become the JSON Schema's descriptions.
 
 mod api;
+mod branch;
 mod check;
 mod connection;
 mod export;
@@ -10,10 +11,13 @@ mod operator;
 mod problem;
 mod reader;
 mod route;
+mod sample;
 mod secret;
+mod source;
 mod yaml;
 
 pub use api::{EndpointFields, EndpointRow, FixedReply, Form, Miss, Refusals, Respond};
+pub use branch::{Base, Branch, Condition, Destination, DestinationFields, Match, Redact, Transform};
 pub use check::Target;
 pub use connection::{ApiKey, Auth, Basic, Connection, Email, Kind, OAuth2, Retry};
 pub use export::to_yaml;
@@ -23,13 +27,12 @@ use indexmap::IndexMap;
 pub use operator::{Op, Test};
 pub use problem::{Place, Problem, Problems};
 pub use reader::ConfigFile;
-pub use route::{
-    Base, Branch, Coalesce, CoalesceMode, Condition, Destination, DestinationFields, Expected, ExpectedDelivery, Match,
-    Order, Redact, Route, RouteStatus, Sample, Source, Transform,
-};
+pub use route::{Coalesce, CoalesceMode, Order, Route, RouteStatus};
+pub use sample::{Expected, ExpectedDelivery, Sample};
 use schemars::JsonSchema;
 pub use secret::{Reference, Secret};
 use serde::{Deserialize, Serialize};
+pub use source::Source;
 
 use crate::{json::Json, text::is_default};
 

@@ -120,8 +120,9 @@ impl Engine {
             Some(Written::Conflict(Some(found))) => Ok(Some(*found).filter(|found| *found != draft.row)),
             Some(Written::Conflict(None)) => Err(Error::Unavailable("the event's row has gone from the store".into())),
         };
-        let outcomes: Vec<_> = drafts.iter().zip(changed).map(outcome).collect();
-        for (draft, _) in drafts.iter().zip(&outcomes).filter(|(_, outcome)| matches!(outcome, Ok(None))) {
+        let outcomes: Vec<_> = drafts.iter().zip(changed.iter().copied()).map(outcome).collect();
+        let stored = outcomes.iter().zip(changed).map(|(outcome, changed)| changed && matches!(outcome, Ok(None)));
+        for (draft, _) in drafts.iter().zip(stored).filter(|(_, is_stored)| *is_stored) {
             // An attempt that is about to fly will be followed by a line of its own.
             if draft.claims.is_empty() {
                 tracing::debug!(target: crate::FLOW, event = %draft.row.id, status = %draft.row.status(), "recorded");

@@ -47,7 +47,7 @@ fn try_open(path: &Path, journal: &Series) -> Result<Option<(Connection, u64)>> 
     }
     // A checkpoint's sync holds up the event log's, so checkpoints are small.
     // The journal is synced before each transaction, so the database may lose its last ones to a power cut.
-    database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 1500; PRAGMA journal_size_limit = 32000000;")?;
+    database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 500; PRAGMA journal_size_limit = 32000000;")?;
     match Migrations::from_slice(&MIGRATIONS).to_latest(&mut database) {
         Err(rusqlite_migration::Error::MigrationDefinition(MigrationDefinitionError::DatabaseTooFarAhead)) => {
             return Err(LocalError::Later("hookweir.db".into()));

@@ -1,119 +1,22 @@
-//! An event's row: its status, the state of each delivery, and the lines in which it waits. It holds no payload.
+//! An event's row: its status, the state of each delivery, and the lines in which it waits. It holds no request.
 
-use std::{fmt, sync::Arc};
+mod line;
+mod reply;
+mod status;
 
-use base64::{Engine as _, engine::general_purpose::STANDARD as BASE64};
+use std::sync::Arc;
+
 use hookweir_core::{
-    id::{AccountId, EventId, RouteId},
+    id::{AccountId, EventId},
     record::{Origin, Record},
-    rules::Response,
-    text::{is_default, shorten},
+    text::is_default,
     time::Time,
 };
+pub use line::{Line, Wait};
+pub use reply::CallerReply;
 use serde::{Deserialize, Serialize};
+pub use status::Status;
 use utoipa::ToSchema;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    // An event with several deliveries shows the first of these five that any has.
-    Retrying,
-    Held,
-    #[default]
-    Queued,
-    Failed,
-    Delivered,
-    Filtered,
-    Duplicate,
-    Coalesced,
-    /// A batch whose items became events of their own.
-    Split,
-    Paused,
-    QuotaHold,
-    UnpaidHold,
-    Discarded,
-    Expired,
-    Rejected,
-    /// Only in the log: its row is past its retention.
-    Archived,
-}
-
-impl Status {
-    pub fn is_open(self) -> bool {
-        matches!(
-            self,
-            Status::Retrying | Status::Held | Status::Queued | Status::Paused | Status::QuotaHold | Status::UnpaidHold
-        )
-    }
-
-    pub fn name(self) -> &'static str {
-        const NAMES: [&str; 16] = [
-            "retrying",
-            "held",
-            "queued",
-            "failed",
-            "delivered",
-            "filtered",
-            "duplicate",
-            "coalesced",
-            "split",
-            "paused",
-            "quota_hold",
-            "unpaid_hold",
-            "discarded",
-            "expired",
-            "rejected",
-            "archived",
-        ];
-        NAMES[self as usize]
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-/// Where rows wait. Waiting work is found by line and due time.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Line {
-    /// For a connection: a retry, a delay, or room under its limits.
-    To(Arc<str>),
-    /// For a connection to be resumed, or its breaker to close.
-    Held(Arc<str>),
-    /// The open deliveries of one key to one connection, by event id. Only the first may go.
-    Order(String),
-    Paused(RouteId),
-    /// For a coalescing window to end.
-    Window(RouteId),
-    /// What `max_waiting` counts.
-    FirstAttempt(RouteId),
-    Quota,
-    Unpaid,
-    /// A bulk job's next step. No row waits here.
-    Job(String),
-}
-
-impl Line {
-    /// A stable text form, for use in keys.
-    pub fn key(&self) -> String {
-        serde_json::to_string(self).expect("a line serialises")
-    }
-
-    pub fn from_key(key: &str) -> Option<Line> {
-        serde_json::from_str(key).ok()
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Wait {
-    pub line: Line,
-    pub due: Time,
-    /// A first attempt in flight. Its intake message brings it back if the worker dies, so a store need not index it.
-    pub is_first_flight: bool,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
@@ -229,48 +132,6 @@ pub struct Attempt {
     /// The start of the hash of the body sent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub body_hash: Option<String>,
-}
-
-/// What a `respond` branch answers.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct CallerReply {
-    pub branch: u16,
-    /// The delivery whose reply is passed on.
-    pub from: Option<u16>,
-    /// Absent until there is a reply.
-    pub status: Option<u16>,
-    pub content_type: Option<String>,
-    /// In base64, so that no text can take a row past its store's limit.
-    pub body: Option<String>,
-    pub error: Option<String>,
-}
-
-impl From<(u16, Response)> for CallerReply {
-    fn from((branch, response): (u16, Response)) -> CallerReply {
-        let mut reply = CallerReply { branch, ..CallerReply::default() };
-        match response {
-            Response::Written { status, content_type, body } => reply.set(status, Some(content_type), body.as_bytes()),
-            Response::PassOn(delivery) => reply.from = Some(delivery as u16),
-            Response::Failed(reason) => reply.error = Some(shorten(&format!("cannot respond: {reason}"), 300).into()),
-        }
-        reply
-    }
-}
-
-impl CallerReply {
-    pub(crate) fn set(&mut self, status: u16, content_type: Option<String>, body: &[u8]) {
-        (self.status, self.content_type, self.body, self.error) =
-            (Some(status), content_type, Some(BASE64.encode(body)), None);
-    }
-
-    pub fn bytes(&self) -> Option<Vec<u8>> {
-        BASE64.decode(self.body.as_ref()?).ok()
-    }
-
-    pub(crate) fn shown_body(&self) -> Option<(String, Option<String>)> {
-        self.bytes().map(|bytes| hookweir_core::destination::shown_body(&bytes))
-    }
 }
 
 impl Row {
