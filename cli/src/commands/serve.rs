@@ -69,7 +69,7 @@ pub(crate) struct Serve {
     /// Overwrite edits made in the console or through the API
     #[arg(long)]
     force: bool,
-    /// Delete the routes and connections that the file leaves out
+    /// Delete the routes, connections and schemas that the file leaves out
     #[arg(long)]
     prune: bool,
 }

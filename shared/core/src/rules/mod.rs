@@ -139,13 +139,16 @@ impl Rules {
         if matched.contains(&true) { matched } else { self.branches.iter().map(|branch| runs(branch, true)).collect() }
     }
 
+    fn matched(&self, event: &Event) -> impl Iterator<Item = (usize, &CompiledBranch)> {
+        self.branches.iter().enumerate().zip(self.matches(event)).filter_map(|(branch, runs)| runs.then_some(branch))
+    }
+
     /// The deliveries for an event. A connection that several branches would send the same body gets it once.
     pub fn plan(&self, event: &Arc<Event>) -> Vec<Planned> {
         let (mut plan, mut raw, mut made_bytes) = (Vec::<Planned>::new(), None, 0);
         // Equal bodies share their memory, and count once towards the limit.
         let mut bodies = HashMap::<[u8; 32], Bytes>::new();
-        let matched = self.branches.iter().zip(self.matches(event)).enumerate().filter(|(_, (_, matched))| *matched);
-        for (b, (branch, _)) in matched {
+        for (b, branch) in self.matched(event) {
             let mut contents = vec![None; branch.shapes.len()];
             for (d, (target, shape)) in branch.targets.iter().enumerate() {
                 if event.record.only.as_deref().is_some_and(|only| only != &*target.connection) {

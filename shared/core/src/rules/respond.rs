@@ -108,10 +108,8 @@ impl Rules {
     /// The first matching branch that responds, and its answer. `plan` is the event's.
     pub fn respond(&self, event: &Arc<Event>, plan: &[Planned]) -> Option<(u16, Response)> {
         self.desk.settings.responds_within(None)?;
-        let matched = self.branches.iter().zip(self.matches(event)).enumerate().filter(|(_, (_, matched))| *matched);
-        let (index, branch, responder) = matched
-            .into_iter()
-            .find_map(|(index, (branch, _))| Some((index as u16, branch, branch.responder.as_ref()?)))?;
+        let (index, branch, responder) =
+            self.matched(event).find_map(|(index, branch)| Some((index as u16, branch, branch.responder.as_ref()?)))?;
         if let Some(written) = responder.write(event).transpose() {
             return Some((index, written.unwrap_or_else(Response::Failed)));
         }

@@ -22,7 +22,7 @@ const MOST_HISTORY: usize = 500;
 pub struct Apply {
     /// Report the changes and make none.
     pub dry_run: bool,
-    /// Delete the routes and connections that the config leaves out.
+    /// Delete the routes, connections and schemas that the config leaves out.
     pub prune: bool,
     /// Overwrite edits made in the console or through the API.
     pub force: bool,
