@@ -34,6 +34,9 @@ def local(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Local]:
 @pytest.fixture(scope="session")
 def aws(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Aws]:
     with closing(Aws(tmp_path_factory.mktemp("aws"))) as deployment:
+        # The tests say when the scheduler runs. Two runs at once would fetch a bot's updates twice.
+        rule = deployment.resources["SchedulerFunctionSchedule"]
+        deployment.client("events").disable_rule(Name=rule)
         yield deployment
 
 

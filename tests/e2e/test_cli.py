@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness.account import ONE_ATTEMPT, Account, sends_to
-from harness.process import free_port
+from harness.ports import free_port
 from harness.receiver import Receiver
 from harness.terminal import Terminal
 from harness.tools import ROOT

@@ -19,7 +19,16 @@ from harness.receiver import Receiver
 from harness.routing import outcome
 from harness.tools import ROOT
 
-PAGES = ("config.md", "rules.md", "destinations.md", "recipes.md", "callers.md", "endpoints.md", "sources.md", "alerts.md")
+PAGES = (
+    "config.md",
+    "rules.md",
+    "destinations.md",
+    "recipes.md",
+    "callers.md",
+    "endpoints.md",
+    "sources.md",
+    "alerts.md",
+)
 
 
 def configs(page: str) -> list[str]:

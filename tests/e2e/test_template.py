@@ -115,6 +115,8 @@ def test_an_alarm_watches_the_metric_that_a_failed_delivery_prints(aws, receiver
     send(aws, add_route(aws, name, receiver.url(), {"retry": {"attempts": 1}}), {})
 
     def printed():
+        # The emulator may file a function's last lines under its next invocation.
+        aws.invoke("consumer", {"Records": []})
         lines = aws.function_log("consumer", since).splitlines()
         return [json.loads(line) for line in lines if "FailedDeliveries" in line]
 

@@ -8,7 +8,8 @@ import boto3
 from botocore.config import Config
 
 from .client import LOOPBACK
-from .process import Process, free_port
+from .ports import free_port
+from .process import Process
 from .proxy import Services
 from .tools import aws_environment, clean_environment, tool
 

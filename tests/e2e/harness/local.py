@@ -6,7 +6,8 @@ from pathlib import Path
 
 from .client import LOOPBACK
 from .deployment import Deployment
-from .process import Process, free_port
+from .ports import free_port
+from .process import Process
 from .tools import binary, clean_environment
 
 

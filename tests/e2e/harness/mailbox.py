@@ -14,6 +14,7 @@ from socket import socket
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 from .client import LOOPBACK
+from .ports import free_port
 from .wait import wait_until
 
 
@@ -53,7 +54,7 @@ class Mailbox(ThreadingTCPServer):
     daemon_threads = True
 
     def __init__(self) -> None:
-        super().__init__((LOOPBACK, 0), _Session)
+        super().__init__((LOOPBACK, free_port()), _Session)
         self.address = f"{LOOPBACK}:{self.server_address[1]}"
         # With a certificate it offers STARTTLS, unless it speaks TLS from the first byte.
         self.certificate: Certificate | None = None

@@ -12,6 +12,7 @@ from json import loads
 from typing import Any
 
 from .client import LOOPBACK, Headers, pairs
+from .ports import free_port
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Server(ThreadingHTTPServer):
     request_queue_size = 256
 
     def __init__(self, answer: Callable[[Request], Reply]) -> None:
-        super().__init__((LOOPBACK, 0), _Handler)
+        super().__init__((LOOPBACK, free_port()), _Handler)
         self.answer = answer
         self.url = f"http://{LOOPBACK}:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
