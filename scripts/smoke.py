@@ -213,6 +213,9 @@ def check_chain(deployment: Deployment, event_id: str) -> Finding:
             raise SmokeError(f"it cannot deliver to its own address: {attempts[0]['error']}")
     deployment.configure({"sink": {}})
     [delivery] = deployment.delivered(event_id)["deliveries"]
+    # The last hop made an event, which must have its row before the clean-up lists them.
+    page = f"/events?route=sink-{deployment.suffix}&status=filtered"
+    wait_for("the last hop's event", lambda: deployment.api("GET", page)["data"])
     return Finding("ok", f"delivered at attempt {len(delivery['attempts'])}")
 
 
