@@ -27,8 +27,7 @@ fn build(console: &Path) -> Result<(), String> {
 }
 
 fn main() {
-    // Read when this runs, since a shared target folder may hold this script from another checkout.
-    let console = Path::new(&std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default()).join("../../console");
+    let console = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../console");
     for input in INPUTS {
         println!("cargo::rerun-if-changed={}", console.join(input).display());
     }
